@@ -1,0 +1,69 @@
+"""Every failure that a user can meet. Each says what went wrong, and what to do next."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class Failure(Exception):
+    exit_code = 1
+
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(f"{cause}\n{fix}")
+        self.cause = cause
+        self.fix = fix
+
+
+class UsageError(Failure):
+    """The command line or a variable asks for something that does not exist or cannot work."""
+
+    exit_code = 2
+
+
+class RecipeError(UsageError):
+    """A recipe, toolchain or lock file is wrong."""
+
+
+class UnreadableError(UsageError):
+    """A file is cut off, corrupt, past a limit, or not what its name says."""
+
+
+class MachineError(Failure):
+    """This machine lacks something that the build needs."""
+
+
+class FetchError(Failure):
+    """A source cannot be had, or is not what was pinned."""
+
+
+class PatchError(Failure):
+    """A patch cannot be read or does not apply."""
+
+
+class EditsError(Failure):
+    """The work tree holds edits that no patch has."""
+
+
+class CommandError(Failure):
+    """A child process failed."""
+
+
+class WheelError(Failure):
+    """What was built does not make a sound wheel."""
+
+
+class SmokeError(Failure):
+    """The installed wheel does not work."""
+
+
+class DeadlineReached(Failure):
+    """Time ran out, and the same command carries on from here."""
+
+    exit_code = 75  # EX_TEMPFAIL
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The fix for a word that is not among the choices."""
+    known = {choice.casefold(): choice for choice in choices}
+    if close := get_close_matches(word.casefold(), known, n=1):
+        return f"Did you mean '{known[close[0]]}'?"
+    return f"Choose from: {', '.join(known.values())}." if known else "There is none to choose."

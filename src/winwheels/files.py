@@ -1,0 +1,126 @@
+"""File operations that survive a kill, a second build and a virus scanner."""
+
+import hashlib
+import os
+import shutil
+import stat
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from winwheels import console
+
+CHUNK = 1 << 20
+_SCANNER_WAITS = (0.1, 0.3, 1, 3, 6)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def to_json(value: object) -> bytes:
+    return msgspec.json.encode(value, enc_hook=Path.as_posix)
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(to_json(values)).hexdigest()
+
+
+def walk(folder: Path, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Every file below a folder, in order, by its relative name with forward slashes."""
+    if not folder.is_dir():
+        return
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if not entry.is_dir(follow_symlinks=False):
+            yield prefix + entry.name, entry
+        elif entry.name != "__pycache__":
+            yield from walk(Path(entry), f"{prefix}{entry.name}/")
+
+
+def _patiently(action: Callable[[], object], path: Path) -> None:
+    """A scanner holds each new file for a moment, and Windows then refuses to move it."""
+    for wait in _SCANNER_WAITS:
+        try:
+            action()
+            return
+        except PermissionError:
+            console.say(f"{path} is in use; trying again in {wait:g} s")
+            time.sleep(wait)
+    action()
+
+
+def move(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    _patiently(lambda: source.replace(target), target)
+
+
+def remove(path: Path) -> None:
+    """Delete a file or folder, read-only parts too, if it is there."""
+
+    def attempt() -> None:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+
+    try:
+        attempt()
+    except PermissionError:
+        for inner in (path, *path.rglob("*")):
+            if not inner.is_symlink():
+                inner.chmod(stat.S_IRWXU)
+        _patiently(attempt, path)
+
+
+def fresh_folder(path: Path) -> Path:
+    remove(path)
+    path.mkdir(parents=True)
+    return path
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """A path to fill, which becomes `target` by one rename if all goes well.
+
+    The caller holds a lock that covers `target`, so what a killed run left here is ours to clear.
+    """
+    partial = target.with_name(f".{target.name}.partial")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    remove(partial)
+    try:
+        yield partial
+        if target.is_dir():
+            remove(target)
+        move(partial, target)
+    finally:
+        remove(partial)
+
+
+def write(path: Path, data: bytes | str) -> None:
+    """Write whole or not at all. An unchanged file keeps its time, so Ninja rebuilds nothing."""
+    data = data.encode() if isinstance(data, str) else data
+    if not (path.is_file() and path.read_bytes() == data):
+        with staged(path) as partial:
+            partial.write_bytes(data)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Exclusive use of a file or folder among processes and threads. It ends with the process."""
+    from filelock import FileLock, Timeout
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path.with_name(f".{path.name}.lock"), thread_local=False)
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        console.say(f"waiting for another build that is using {path}")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,86 @@
+"""Where recipes are found, and where downloads, tools and work trees go."""
+
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+
+from winwheels.errors import MachineError, UsageError
+
+Host = Literal["linux", "windows"]
+HOST: Host = "windows" if sys.platform == "win32" else "linux"
+
+_PACKAGE = Path(__file__).resolve().parent
+BUILTIN = _PACKAGE / "builtin" if (_PACKAGE / "builtin").is_dir() else _PACKAGE.parents[1]
+
+
+def roots() -> list[Path]:
+    """Folders that hold recipes/, patches/ and toolchains/. A later one overrides an earlier."""
+    return list(dict.fromkeys([BUILTIN, Path.cwd().resolve()]))
+
+
+def is_plain(path: Path) -> bool:
+    """Whether every build tool takes this path unquoted, in any code page."""
+    return re.fullmatch(r"([A-Za-z]:)?[\w/.+~-]+", path.as_posix(), re.ASCII) is not None
+
+
+def _variable(name: str) -> Path | None:
+    value = os.environ.get(name, "").strip().strip('"')  # cmd.exe keeps the quotes of `set X="y"`
+    return Path(value).expanduser().resolve() if value else None
+
+
+def cache() -> Path:
+    default = platformdirs.user_cache_path("winwheels", appauthor=False, opinion=False)
+    return _variable("WINWHEELS_CACHE") or default.resolve()
+
+
+def work(host: Host = HOST) -> Path:
+    """The root of source and build trees: plain, and on Windows short."""
+    if chosen := _variable("WINWHEELS_WORK"):
+        if not is_plain(chosen):
+            example = r"C:\ww" if host == "windows" else "/var/tmp/ww"
+            raise UsageError(
+                f"WINWHEELS_WORK is {chosen}. Build tools break on spaces, shell characters and "
+                "letters outside ASCII in that path.",
+                f"Set it to a plain folder such as {example}, or unset it.",
+            )
+        return chosen
+    if host == "windows":
+        return Path(os.environ.get("SYSTEMDRIVE", "C:") + "/ww")
+    return cache() / "work" if is_plain(cache()) else _fallback()
+
+
+def _fallback() -> Path:
+    user = 0
+    if sys.platform != "win32":
+        user = os.getuid()
+    return Path(f"/var/tmp/winwheels-{user}")
+
+
+def tools(host: Host = HOST) -> Path:
+    """Installed compilers and interpreters, whose paths end up in command lines."""
+    return (cache() if host == HOST and is_plain(cache()) else work(host)) / "tools"
+
+
+def claim_work() -> Path:
+    """Make the work root, or say why not."""
+    root = work()
+    fix = "Set WINWHEELS_WORK to a short ASCII folder, without spaces, that you can write to."
+    try:
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise MachineError(f"Cannot make the work folder {root}: {error.strerror}.", fix) from None
+    # Anyone can make a folder in /var/tmp, and we run the programs that we find in this one.
+    if sys.platform != "win32" and root == _fallback() and root.lstat().st_uid != os.getuid():
+        raise MachineError(f"The work folder {root} belongs to another user.", fix)
+    return root
+
+
+def mirrors() -> list[str]:
+    """Folders and URLs, separated by ';' (on Linux also by ':')."""
+    separator = ";" if HOST == "windows" else r";|:(?!//|\d)"
+    parts = re.split(separator, os.environ.get("WINWHEELS_MIRROR", ""))
+    return [name for part in parts if (name := part.strip().strip('"'))]
