@@ -1,0 +1,189 @@
+"""Works out a build's environment, CMake options and commands, and fills in `{placeholders}`."""
+
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from winwheels import places
+from winwheels.errors import RecipeError, suggest
+from winwheels.model import cuda
+from winwheels.model.plan import Folders, Kit, Kits
+from winwheels.model.recipe import Options, Settings
+from winwheels.model.request import Request
+from winwheels.model.toolchain import Toolchain
+from winwheels.places import Host
+
+EPOCH = 315532800  # 1980, the first time that a zip file can hold
+_GIB_PER_LINK, _GIB_PER_CUDA_JOB = 4, 5
+
+Values = Mapping[str, str | Path | Callable[[], str]]
+
+
+class Invocation(NamedTuple):
+    toolchain: Toolchain
+    path: tuple[str, ...]
+    env: dict[str, str]
+    options: dict[str, str]
+    commands: tuple[tuple[str, ...], ...]
+
+
+def program(venv: Kit, name: str, host: Host = places.HOST) -> Path:
+    return venv.prefix / (f"Scripts/{name}.exe" if host == "windows" else f"bin/{name}")
+
+
+def cmake_files(toolchain: Toolchain) -> list[Path]:
+    ours = sorted((Path(__file__).parents[1] / "compile").glob("*.cmake"))
+    return [*ours, toolchain.cmake_file] if toolchain.cmake_file else ours
+
+
+def fill(text: str, values: Values) -> str:
+    """Replace each {name}. {{name}} gives {name}; ${name} and {env:NAME} stay for later."""
+
+    def replacement(match: re.Match[str]) -> str:
+        if match[1]:
+            return match[1]
+        if match[2] not in values:
+            raise RecipeError(
+                f"'{text}' has the unknown placeholder {match[0]}.", suggest(match[2], values)
+            )
+        value = values[match[2]]
+        return (
+            value() if callable(value) else value.as_posix() if isinstance(value, Path) else value
+        )
+
+    return re.sub(r"\{(\{[a-z_]+\})\}|(?<!\$)\{([a-z_]+)\}", replacement, text)
+
+
+def fill_toolchain(toolchain: Toolchain, values: Values) -> Toolchain:
+    lists = ("scripts", "path", "runtime", "licenses")
+    return replace(
+        toolchain,
+        env={name: fill(value, values) for name, value in toolchain.env.items()},
+        compiler_cache=fill(toolchain.compiler_cache, values),
+        **{key: tuple(fill(item, values) for item in getattr(toolchain, key)) for key in lists},
+    )
+
+
+def option_texts(options: Options, values: Values) -> dict[str, str]:
+    return {
+        name: ("ON" if value else "OFF") if isinstance(value, bool) else fill(str(value), values)
+        for name, value in options.items()
+    }
+
+
+def describe(
+    request: Request,
+    toolchain: Toolchain,
+    settings: Settings,
+    folders: Folders,
+    kits: Kits,
+    archs: tuple[cuda.Arch, ...],
+    memory: float,
+) -> Invocation:
+    def tool(name: str) -> str:
+        return program(kits.build, name, toolchain.host).as_posix()
+
+    values: Values = {
+        "version": request.version,
+        "work": folders.root,
+        "work_backslashed": folders.root.as_posix().replace("/", "\\"),
+        "source": folders.source,
+        "build": folders.build,
+        "needs": folders.needs,
+        "recipe": folders.setup / "recipe",
+        "toolchain": kits.toolchain.prefix,
+        "tools": kits.tools.prefix,
+        "venv": kits.build.prefix,
+        "python": tool("python"),
+        "target_python": kits.target_python.prefix,
+        "cuda_arch": lambda: cuda.dotted_list(archs),
+        "cuda_architectures": cuda.cmake_list(archs),
+    }
+    toolchain = replace(toolchain, runtime=settings.runtime + toolchain.runtime)
+    toolchain = fill_toolchain(toolchain, values)
+    flags = toolchain.flags + toolchain.quick_flags * request.quick
+    includes = (f"{{recipe}}/cmake/{name}" for name in settings.cmake_include)
+    links, cuda_jobs = (max(1, int(memory / gib)) for gib in (_GIB_PER_LINK, _GIB_PER_CUDA_JOB))
+    options: Options = {
+        "CMAKE_BUILD_TYPE": "Release",
+        "CMAKE_MAKE_PROGRAM": tool("ninja"),
+        "CMAKE_USER_MAKE_RULES_OVERRIDE": (folders.setup / "rules.cmake").as_posix(),
+        "CMAKE_PROJECT_TOP_LEVEL_INCLUDES": (folders.setup / "hooks.cmake").as_posix(),
+        "CMAKE_JOB_POOLS": f"winwheels_link={links};winwheels_cuda={cuda_jobs}",
+        "CMAKE_JOB_POOL_LINK": "winwheels_link",
+        "CMAKE_FIND_USE_PACKAGE_REGISTRY": False,
+        "WINWHEELS_COMPILER_ID": toolchain.compiler_id,
+        "WINWHEELS_LAST_FLAGS": " ".join(flags),
+        "WINWHEELS_INCLUDES": ";".join(includes),
+    }
+    if toolchain.compiler_cache:
+        options |= {f"CMAKE_{c}_COMPILER_LAUNCHER": toolchain.compiler_cache for c in ("C", "CXX")}
+    env = _environment(folders, toolchain)
+
+    project = (folders.source / (settings.subdirectory or "")).as_posix()
+    build, cache_file = folders.build.as_posix(), (folders.setup / "options.cmake").as_posix()
+    commands: tuple[tuple[str, ...], ...]
+    if settings.build == "cmake":
+        options["CMAKE_INSTALL_PREFIX"] = folders.install.as_posix()
+        commands = (
+            (tool("cmake"), "-C", cache_file, "-S", project, "-B", build),
+            (tool("ninja"), "-C", build, "-j", "{env:MAX_JOBS}"),
+            (tool("cmake"), "--install", build),
+        )
+    else:
+        env |= {"CMAKE_ARGS": f"-C{cache_file}", "SKBUILD_BUILD_DIR": build}
+        env |= {"SKBUILD_BUILD_VERBOSE": "false", "DISTUTILS_USE_SDK": "1"}
+        out = folders.backend_wheel.as_posix()
+        commands = ((tool("python"), "-m", "build", "-wn", "--outdir", out, project),)
+        if toolchain.host != "windows":
+            env |= _cross_environment(folders)
+            options |= _cross_options(request.python, settings)
+
+    own_tools = kits.tools.prefix / ("Library/bin" if toolchain.host == "windows" else "bin")
+    path = [Path(tool("python")).parent.as_posix()]
+    return Invocation(
+        toolchain=toolchain,
+        path=(*path, own_tools.as_posix()) if kits.tools.packages else tuple(path),
+        env=env | {name: fill(value, values) for name, value in settings.env.items()},
+        options=option_texts(options | toolchain.options | settings.options, values),
+        commands=commands,
+    )
+
+
+def _environment(folders: Folders, toolchain: Toolchain) -> dict[str, str]:
+    env = {
+        "CMAKE_GENERATOR": "Ninja",
+        "SOURCE_DATE_EPOCH": str(EPOCH),
+        "PYTHONHASHSEED": "0",
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONUTF8": "1",
+        "PIP_NO_INDEX": "1",
+        "TZ": "UTC",
+        "GIT_CEILING_DIRECTORIES": folders.root.as_posix(),
+    }
+    if toolchain.cmake_file:
+        env["CMAKE_TOOLCHAIN_FILE"] = (folders.setup / toolchain.cmake_file.name).as_posix()
+    return env
+
+
+def _cross_environment(folders: Folders) -> dict[str, str]:
+    """Makes the build's Linux Python answer as Windows would, when asked how to name things."""
+    return {
+        "_PYTHON_HOST_PLATFORM": "win-amd64",
+        "_PYTHON_SYSCONFIGDATA_NAME": "_sysconfigdata_windows",
+        "PYTHONPATH": (folders.setup / "python").as_posix(),
+    }
+
+
+def _cross_options(python: str, settings: Settings) -> Options:
+    version = python.replace(".", "")
+    library = "python3" if settings.python_tag == "py3" else f"python{version}"
+    options: Options = {}
+    for prefix in ("Python", "Python3", "PYTHON"):
+        options[f"{prefix}_INCLUDE_DIR"] = "{target_python}/include"
+        options[f"{prefix}_LIBRARY"] = f"{{target_python}}/libs/{library}.lib"
+        options[f"{prefix}_SABI_LIBRARY"] = "{target_python}/libs/python3.lib"
+    return options

@@ -1,0 +1,47 @@
+"""Lock files: sets of packages, each file by name and hash, with no registry's address."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from winwheels.model import document
+from winwheels.model.document import Table
+from winwheels.model.source import Source
+from winwheels.places import Host
+
+Platform = Literal["linux-64", "win-64"]
+PLATFORMS: dict[Host, Platform] = {"linux": "linux-64", "windows": "win-64"}
+
+
+class LockedSet(Table, frozen=True):
+    kind: Literal["conda", "pypi"]
+    platform: Platform
+    wants: tuple[str, ...]
+    # "SHA256 FILE", then the Python versions that it is for, unless it is for all.
+    files: tuple[Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{64} +\S")], ...] = ()
+
+    def sources(self, python: str = "") -> tuple[Source, ...]:
+        rows = (line.split() for line in self.files)
+        return tuple(
+            Source(conda=file, sha256=pin)
+            if self.kind == "conda"
+            else Source(pypi=file, sha256=pin)
+            for pin, file, *pythons in rows
+            if not pythons or python in pythons
+        )
+
+
+class Lock(Table, frozen=True):
+    format: Literal[1] = 1
+    sets: dict[str, LockedSet] = {}
+
+
+def read_lock(path: Path) -> Lock:
+    return document.load(path, Lock) if path.is_file() else Lock()
+
+
+def project_of(file: str) -> str:
+    """The normalised PyPI project of a wheel or source archive."""
+    name = file.split("-")[0] if file.endswith(".whl") else file.rpartition("-")[0]
+    return name.lower().replace("_", "-").replace(".", "-")

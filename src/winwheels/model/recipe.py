@@ -1,0 +1,156 @@
+"""The recipe format. The JSON schema and the reference in docs/ are made from these classes."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+from msgspec.structs import fields, force_setattr
+
+from winwheels import places
+from winwheels.errors import UsageError, suggest
+from winwheels.model import document
+from winwheels.model.document import Table, says
+from winwheels.model.source import Source, inner_path
+
+Abi = Literal["msvc", "mingw"]
+Options = dict[Annotated[str, Meta(pattern=r"^[A-Za-z_][\w.+-]*$")], str | bool | int]
+Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9]([\w.+-]*[A-Za-z0-9])?$")]
+Strings = tuple[str, ...]
+
+
+class Need(Table, frozen=True):
+    """Another recipe, built first with the same toolchain and Python."""
+
+    recipe: Annotated[Name, says("Its wheel is unpacked at `{needs}/RECIPE`.")]
+    version: Annotated[str, says("Default: its highest.")] = ""
+    variant: Annotated[str, says("Default: its first.")] = ""
+
+
+class Acceptance(Table, frozen=True):
+    """An audit finding that does not stop this recipe."""
+
+    code: Annotated[str, says("The finding's code.")]
+    reason: Annotated[str, Meta(min_length=1, description="Why; it goes into the manifest.")]
+    about: Annotated[str, says("A glob for the finding's subject, such as a DLL's name.")] = "*"
+
+
+class Settings(Table, frozen=True):
+    """Keys that can stand at the top, in a version or in a `when` block."""
+
+    sources: Annotated[tuple[Source, ...], says("Unpacked in order into one tree.")] = ()
+    needs: Annotated[tuple[Need, ...], says("Other recipes to build first.")] = ()
+    build: Annotated[
+        Literal["pep517", "cmake"] | None,
+        says("The source's own backend (the default), or plain CMake that we wrap."),
+    ] = None
+    subdirectory: Annotated[str | None, says("Where in the tree the project is.")] = None
+    options: Annotated[Options, says("CMake cache entries. A boolean must take effect.")] = {}
+    env: Annotated[dict[str, str], says("Variables for the build.")] = {}
+    cmake_include: Annotated[
+        Strings, says("Files in the recipe's `cmake/`, run after the top `CMakeLists.txt`.")
+    ] = ()
+    build_requires: Annotated[
+        Strings, says("PyPI packages for the build; `pin:R` locks them.")
+    ] = ()
+    tools: Annotated[Strings, says("conda-forge packages for the host, at `{tools}`.")] = ()
+    memory_per_job: Annotated[
+        Annotated[float, Meta(gt=0)] | None, says("GiB that one compiler needs. Default: 1.")
+    ] = None
+    disk: Annotated[float | None, says("GiB of free disk that a build needs. Default: 0.2.")] = None
+    longest_path: Annotated[int | None, says("Characters in the tree's longest name.")] = None
+    cuda_arch: Annotated[str | None, says("The default for `--cuda-arch`.")] = None
+    distribution: Annotated[Name | None, says("The wheel's name. Default: the recipe's.")] = None
+    label: Annotated[
+        Annotated[str, Meta(pattern=r"^[a-z0-9]+$")] | None, says("Begins the local version.")
+    ] = None
+    python_tag: Annotated[
+        Literal["cpython", "py3"] | None, says("Whether a wheel serves one Python or all.")
+    ] = None
+    licenses: Annotated[Strings, says("Globs for licence files in the tree; each must match.")] = ()
+    runtime: Annotated[
+        Strings, says("Globs for more DLLs to vendor, where they are imported.")
+    ] = ()
+    wheel_holds: Annotated[Strings, says("Globs that must each match a file of the wheel.")] = ()
+    accept: Annotated[tuple[Acceptance, ...], says("Audit findings to let pass.")] = ()
+    smoke_requires: Annotated[Strings, says("PyPI packages for smoke tests, locked likewise.")] = ()
+    smoke_limit: Annotated[
+        Annotated[int, Meta(gt=0)] | None, says("Seconds for each smoke file. Default: 300.")
+    ] = None
+    notes: Annotated[Strings, says("Lines that `plan:R` prints.")] = ()
+
+    def __post_init__(self) -> None:
+        if self.subdirectory:
+            force_setattr(self, "subdirectory", inner_path(self.subdirectory, "subdirectory"))
+        for key in ("cmake_include", "licenses", "wheel_holds"):
+            paths = tuple(inner_path(path, key.replace("_", "-")) for path in getattr(self, key))
+            force_setattr(self, key, paths)
+
+
+class When(Settings, frozen=True):
+    """Settings that hold only if every condition given is met."""
+
+    abi: Annotated[Abi | None, says("`msvc` covers msvc, clang-cl and icx-cl.")] = None
+    toolchain: Annotated[str | None, says("This toolchain, or one that extends it.")] = None
+    variant: Annotated[str | None, says("One of the recipe's variants.")] = None
+    cuda: Annotated[bool | None, says("Whether `--cuda` is given. `true` enables the flag.")] = None
+    cudnn: Annotated[bool | None, says("The same for `--cudnn`.")] = None
+    quick: Annotated[bool | None, says("Whether `--quick` is given.")] = None
+
+    def serves(self, abi: Abi, lineage: Strings) -> bool:
+        return self.abi in (None, abi) and self.toolchain in (None, *lineage)
+
+
+class Version(Settings, frozen=True):
+    """One pinned version."""
+
+    when: Annotated[tuple[When, ...], says("Conditional settings for this version.")] = ()
+
+
+class Recipe(Settings, frozen=True, kw_only=True):
+    """recipes/NAME/recipe.toml"""
+
+    versions: Annotated[
+        dict[Name, Version],
+        Meta(min_length=1, description="The highest that a toolchain can build is its default."),
+    ]
+    summary: Annotated[str, says("One line, for `doit list` and a wrapped wheel.")] = ""
+    variants: Annotated[tuple[Name, ...], says("Such as `shared`, `static`; default first.")] = ()
+    when: Annotated[tuple[When, ...], says("Conditional settings for every version.")] = ()
+
+    def blocks(self, version: str) -> tuple[Settings, ...]:
+        """Every block that can bear on a version. A later one overrides an earlier."""
+        own = self.versions[version]
+        return (self, *self.when, own, *own.when)
+
+
+def merge(blocks: list[Settings]) -> Settings:
+    """Lists add up, tables merge by key, and the last single value wins."""
+    merged: dict[str, Any] = {}
+    for field in fields(Settings):
+        for block in blocks:
+            value = getattr(block, field.name)
+            if isinstance(value, tuple):
+                merged[field.name] = merged.get(field.name, ()) + value
+            elif isinstance(value, dict):
+                merged[field.name] = merged.get(field.name, {}) | value
+            elif value is not None:
+                merged[field.name] = value
+    return Settings(**merged)
+
+
+def recipe_folders() -> dict[str, Path]:
+    files = (file for root in places.roots() for file in sorted(root.glob("recipes/*/*")))
+    return {file.parent.name: file.parent for file in files if file.name.lower() == "recipe.toml"}
+
+
+def recipe_file(folder: Path) -> Path:
+    return next(file for file in folder.iterdir() if file.name.lower() == "recipe.toml")
+
+
+def find_recipe(name: str) -> tuple[Path, Recipe]:
+    folders = recipe_folders()
+    alike = (folder for known, folder in folders.items() if known.casefold() == name.casefold())
+    folder = folders.get(name) or next(alike, None)
+    if folder is None:
+        raise UsageError(f"There is no recipe '{name}'.", suggest(name, folders))
+    return folder, document.load(recipe_file(folder), Recipe)

@@ -1,0 +1,25 @@
+"""What the user typed. An empty field asks for the default."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    recipe: str = ""
+    version: str = ""
+    variant: str = ""
+    quick: bool = False
+    toolchain: str = ""
+    toolset: str = ""
+    sdk: str = ""
+    visual_studio: str = ""
+    python: str = ""
+    cuda: str = ""
+    cudnn: bool = False
+    cuda_arch: str | None = None
+    jobs: int = 0
+    deadline: float | None = None  # a time.time()
+    offline: bool = False
+    discard_edits: bool = False
+    out: Path = Path("artifacts")

@@ -1,0 +1,111 @@
+"""The toolchain format: toolchains/NAME.toml, with NAME.cmake and NAME.lock beside it."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec.structs import replace
+
+from winwheels import places
+from winwheels.errors import RecipeError, UsageError, suggest
+from winwheels.model import document
+from winwheels.model.document import Table, says
+from winwheels.model.recipe import Abi, Options, Strings
+from winwheels.model.request import Request
+from winwheels.places import Host
+
+DEFAULTS: dict[Host, str] = {"linux": "mingw-cross", "windows": "msvc"}
+
+
+class ToolchainFile(Table, frozen=True):
+    """toolchains/NAME.toml"""
+
+    summary: Annotated[str, says("One line, for `doit doctor`.")] = ""
+    extends: Annotated[str, says("Start from this toolchain. Tables merge; the rest replaces.")] = (
+        ""
+    )
+    host: Annotated[Host, says("Where its programs run.")] = "windows"
+    abi: Annotated[Abi, says("The C++ ABI of what it makes.")] = "msvc"
+    label: Annotated[str, says("Marks its wheels' local version.")] = ""
+    compiler_id: Annotated[str, says("What CMake must report for the compiler.")] = ""
+    toolset: Annotated[str, says("The MSVC toolset for vcvars. Without one, no vcvars runs.")] = ""
+    sdk: Annotated[str, says("The Windows SDK for vcvars.")] = ""
+    visual_studio: Annotated[str, says("An installation's folder. Default: ask vswhere.")] = ""
+    components: Annotated[
+        Strings, says("More Visual Studio components, such as `VC.Llvm.Clang`.")
+    ] = ()
+    scripts: Annotated[Strings, says("Batch files to call after vcvars.")] = ()
+    install: Annotated[str, says("The command that installs what those belong to.")] = ""
+    path: Annotated[Strings, says("Folders put first on `PATH`.")] = ()
+    env: Annotated[dict[str, str], says("Variables; `CC` and `CXX` name the compilers.")] = {}
+    options: Annotated[Options, says("CMake cache entries for every recipe.")] = {}
+    flags: Annotated[Strings, says("Compiler flags that follow a project's own.")] = ()
+    quick_flags: Annotated[Strings, says("More of those, for `--quick`.")] = ()
+    compiler_cache: Annotated[str, says("The path of ccache.")] = ""
+    runtime: Annotated[Strings, says("Globs for runtime DLLs that a wheel may carry.")] = ()
+    licenses: Annotated[Strings, says("Globs for the runtime's licence files.")] = ()
+
+
+class Toolchain(ToolchainFile, frozen=True, kw_only=True, rename=None):
+    files: tuple[Path, ...]  # its own, then those that it extends
+    cmake_file: Path | None = None
+    lock_file: Path | None = None
+
+    @property
+    def lineage(self) -> tuple[str, ...]:
+        return tuple(file.stem.lower() for file in self.files)
+
+    @property
+    def name(self) -> str:
+        return self.lineage[0]
+
+
+def toolchain_files() -> dict[str, Path]:
+    files = (file for root in places.roots() for file in sorted(root.glob("toolchains/*")))
+    return {file.stem.lower(): file for file in files if file.suffix.lower() == ".toml"}
+
+
+def find_toolchain(name: str) -> Toolchain:
+    known = toolchain_files()
+    chain: list[tuple[Path, dict[str, Any]]] = []
+    while name:
+        if name.lower() not in known:
+            raise UsageError(f"There is no toolchain '{name}'.", suggest(name, known))
+        file = known[name.lower()]
+        if chain and file == chain[-1][0]:  # an override that extends the built-in one of its name
+            file = places.BUILTIN / "toolchains" / file.name
+        if any(file == seen for seen, _ in chain) or not file.is_file():
+            raise RecipeError(f"Toolchain '{name}' extends itself.", "Change its `extends`.")
+        chain.append((file, document.given(file, ToolchainFile)))
+        name = chain[-1][1].get("extends", "")
+
+    merged: dict[str, Any] = {}
+    for file, values in reversed(chain):
+        for key, value in values.items():
+            merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
+        for key, suffix in (("cmake_file", ".cmake"), ("lock_file", ".lock")):
+            if file.with_suffix(suffix).is_file():
+                merged[key] = file.with_suffix(suffix)
+    return Toolchain(files=tuple(file for file, _ in chain), **merged)
+
+
+def choose_toolchain(request: Request) -> Toolchain:
+    toolchain = find_toolchain(request.toolchain or DEFAULTS[places.HOST])
+    if not toolchain.toolset:
+        if request.toolset or request.sdk or request.visual_studio:
+            raise UsageError(
+                f"--toolset, --sdk and --visual-studio mean nothing for {toolchain.name}.",
+                "Leave them out, or add --toolchain msvc.",
+            )
+        return toolchain
+    toolset, sdk = request.toolset or toolchain.toolset, request.sdk or toolchain.sdk
+    if not re.fullmatch(r"14\.\d\d(\.\d+)?", toolset):
+        raise UsageError(f"'{toolset}' is not an MSVC toolset.", "Write 14.44 or 14.44.35207.")
+    if not re.fullmatch(r"10\.0\.\d+(\.\d+)?", sdk):
+        raise UsageError(f"'{sdk}' is not a Windows SDK.", "Write one like 10.0.26100.0.")
+    return replace(
+        toolchain,
+        toolset=toolset,
+        sdk=sdk if sdk.count(".") == 3 else f"{sdk}.0",
+        visual_studio=request.visual_studio or toolchain.visual_studio,
+    )

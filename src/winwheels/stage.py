@@ -1,0 +1,108 @@
+"""Runs a stage only when one of its inputs changed, and says which.
+
+doit's own state files survive neither `kill -9` nor a second build, so each stage keeps a stamp:
+its inputs, and what came of them. The stamp goes before the stage runs and returns after.
+"""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from winwheels import console, files
+from winwheels.errors import DeadlineReached
+from winwheels.model.plan import Plan
+from winwheels.text import some
+
+Inputs = dict[str, str]
+
+
+class Outcome(msgspec.Struct, frozen=True, kw_only=True):
+    summary: str = ""
+    digest: str = ""  # changes when what the next stage reads has changed
+    outputs: tuple[str, ...] = ()  # files that must stay as they are; the main one first
+    report: dict[str, Any] = {}  # for the manifest, this stage's and the earlier ones'
+
+
+class Stage(NamedTuple):
+    name: str
+    inputs: Callable[[Plan, Outcome], Inputs]
+    run: Callable[[Plan, Outcome], Outcome]
+    damage: Callable[[Plan], str] = lambda plan: ""  # what else calls for another run
+
+
+class _Stamp(msgspec.Struct):
+    inputs: Inputs
+    outcome: Outcome
+    states: list[tuple[int, int] | None]
+
+
+def _path(plan: Plan, name: str) -> Path:
+    return plan.folders.root / "stamps" / f"{name}.json"
+
+
+def _read(plan: Plan, name: str) -> _Stamp | None:
+    try:
+        return msgspec.json.decode(_path(plan, name).read_bytes(), type=_Stamp)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+def _state(output: str) -> tuple[int, int] | None:
+    try:
+        status = Path(output).stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def _staleness(stamp: _Stamp, inputs: Inputs) -> str:
+    old = stamp.inputs
+    changes = [f"{name} is gone" for name in old if name not in inputs]
+    for name, value in inputs.items():
+        if old.get(name) != value:
+            changes.append(f"{name} {'changed' if name in old else 'is new'}")
+    if not changes:
+        for output, state in zip(stamp.outcome.outputs, stamp.states, strict=True):
+            if (now := _state(output)) != state:
+                changes.append(f"{output} {'was touched' if now else 'is gone'}")
+    return some(changes)
+
+
+def finished(plan: Plan, name: str) -> Outcome:
+    """What came of a stage that the task graph has already seen to."""
+    stamp = _read(plan, name)
+    if stamp is None:
+        raise FileNotFoundError(2, "Removed while in use", str(_path(plan, name)))
+    return stamp.outcome
+
+
+def seconds_left(plan: Plan) -> float | None:
+    deadline = plan.request.deadline
+    return None if deadline is None else deadline - time.time()
+
+
+def out_of_time(doing: str) -> DeadlineReached:
+    return DeadlineReached(
+        f"The deadline came {doing}.", "Run the same command again: it carries on from here."
+    )
+
+
+def advance(stage: Stage, plan: Plan, before: Outcome) -> Outcome:
+    inputs = stage.inputs(plan, before)
+    if stamp := _read(plan, stage.name):
+        reason = _staleness(stamp, inputs) or stage.damage(plan)
+        if not reason:
+            console.say("up to date", stage.name)
+            return stamp.outcome
+        console.say(f"again, because {reason}", stage.name)
+    if (left := seconds_left(plan)) is not None and left <= 0:
+        raise out_of_time(f"before the {stage.name} stage")
+    files.remove(_path(plan, stage.name))
+    outcome = stage.run(plan, before)
+    states = [_state(output) for output in outcome.outputs]
+    files.write(_path(plan, stage.name), msgspec.json.encode(_Stamp(inputs, outcome, states)))
+    console.say(outcome.summary, stage.name)
+    return outcome

@@ -1,0 +1,41 @@
+# clang and lld on Linux, for x86_64 Windows with mingw-w64 (UCRT) and libstdc++.
+# WINWHEELS_TOOLCHAIN is the folder into which mingw-cross.lock was installed.
+set(CMAKE_SYSTEM_NAME Windows)
+set(CMAKE_SYSTEM_PROCESSOR AMD64)
+
+set(_tools "$ENV{WINWHEELS_TOOLCHAIN}")
+set(_triple x86_64-w64-mingw32)
+file(GLOB _gcc "${_tools}/lib/gcc/${_triple}/*")
+
+set(CMAKE_SYSROOT "${_tools}/${_triple}/sysroot/usr")
+set(CMAKE_C_COMPILER "${_tools}/bin/clang")
+set(CMAKE_CXX_COMPILER "${_tools}/bin/clang++")
+set(CMAKE_ASM_COMPILER "${_tools}/bin/clang")
+set(CMAKE_RC_COMPILER "${_tools}/bin/llvm-windres")
+set(CMAKE_AR "${_tools}/bin/llvm-ar" CACHE FILEPATH "")
+set(CMAKE_RANLIB "${_tools}/bin/llvm-ranlib" CACHE FILEPATH "")
+foreach(_language C CXX ASM)
+  set(CMAKE_${_language}_COMPILER_TARGET ${_triple})
+endforeach()
+set(CMAKE_CXX_STANDARD_INCLUDE_DIRECTORIES
+    "${_gcc}/include/c++" "${_gcc}/include/c++/${_triple}" "${_gcc}/include/c++/backward")
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+# GCC built this libstdc++ with emulated thread-local storage, so clang has to use it too.
+set(CMAKE_C_FLAGS_INIT -femulated-tls)
+set(CMAKE_CXX_FLAGS_INIT -femulated-tls)
+
+# By default each binary gets its own copy of the C++ runtime, and there is nothing to vendor.
+# Libraries that pass C++ objects between DLLs set MINGW_SHARED_RUNTIME.
+set(_link "-fuse-ld=lld -B${_gcc} -L${_gcc} -L${_tools}/${_triple}/lib -pthread")
+string(APPEND _link " -s -Wl,--no-insert-timestamp")
+if(NOT MINGW_SHARED_RUNTIME)
+  string(APPEND _link " -static")
+endif()
+list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES MINGW_SHARED_RUNTIME)
+foreach(_kind EXE SHARED MODULE)
+  set(CMAKE_${_kind}_LINKER_FLAGS_INIT "${_link}")
+endforeach()
+
+# The host's own headers and libraries are for Linux: search only where a recipe points.
+set(CMAKE_FIND_USE_CMAKE_SYSTEM_PATH OFF)
