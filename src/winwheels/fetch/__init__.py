@@ -1,0 +1,32 @@
+"""The fetch stage: every source, into a cache addressed by content.
+
+The compiler comes later, so that a wrong hash or a stale patch shows before its download.
+"""
+
+from winwheels import places
+from winwheels.model.plan import Plan
+from winwheels.stage import Inputs, Outcome, Stage
+from winwheels.text import count, size_text
+
+
+def _inputs(plan: Plan, before: Outcome) -> Inputs:
+    pins = {
+        f"{source.name} ({source.pin[:8]})": f"{source.tag} {source.submodules}"
+        for source in plan.sources
+    }
+    return {"WINWHEELS_CACHE": str(places.cache()), **pins}
+
+
+def _run(plan: Plan, before: Outcome) -> Outcome:
+    from winwheels.fetch.gather import gather
+
+    haul = gather(plan.sources, offline=plan.request.offline)
+    new = f"{size_text(haul.downloaded)} downloaded" if haul.downloaded else "nothing to download"
+    return Outcome(
+        summary=f"{count(len({source.pin for source in plan.sources}), 'source')} verified, {new}",
+        outputs=tuple(map(str, haul.files)),
+        report={"submodules": haul.submodules},
+    )
+
+
+STAGE = Stage("fetch", _inputs, _run)

@@ -1,0 +1,170 @@
+"""One HTTP or file transfer, with time-outs, retries and resuming."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Callable
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import requests
+import urllib3
+
+from winwheels import __version__, console
+from winwheels.console import Advance
+from winwheels.files import CHUNK
+from winwheels.text import size_text
+
+T = TypeVar("T")
+TIMEOUTS = (8.0, 15.0)  # seconds to connect, and between two bytes
+BACKOFF = (0.5, 2.0)
+LONGEST_RETRY_AFTER = 120
+SIZE_LIMIT = 16 << 30
+_PASSING = {408, 425, 429, 500, 502, 503, 504}
+
+
+class Unavailable(Exception):
+    """This address does not give the file. Another may."""
+
+
+class _Passing(Exception):
+    def __init__(self, reason: str, wait: float | None = None, *, progressed: bool = False) -> None:
+        super().__init__(reason)
+        self.wait, self.progressed = wait, progressed
+
+
+def public(url: str) -> str:
+    """A URL without its password, token or signature."""
+    return re.sub(r"(?<=://)[^/@\s]*@|(?<=/t/)[^/\s]+(?=/)|\?\S*", "", url)
+
+
+def local_path(url: str) -> Path:
+    parts = urlsplit(url)
+    server = f"//{parts.netloc}" if parts.netloc not in ("", "localhost") else ""
+    return Path(url2pathname(server + parts.path))
+
+
+def certificates() -> str | bool:
+    names = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "PIP_CERT")
+    return next((os.environ[name] for name in names if os.environ.get(name)), True)
+
+
+def _request(url: str, headers: dict[str, str]) -> requests.Response:
+    headers = {"User-Agent": f"winwheels/{__version__}", **headers}
+    try:
+        response = requests.get(
+            url, headers=headers, stream=True, timeout=TIMEOUTS, verify=certificates()
+        )
+    except requests.exceptions.SSLError:
+        raise Unavailable(
+            f"{public(url)}: its certificate is not trusted; set SSL_CERT_FILE to your CA bundle"
+        ) from None
+    except requests.exceptions.ProxyError:
+        raise _Passing("the proxy does not let us through") from None
+    except requests.Timeout:
+        raise _Passing("no answer in time") from None
+    except requests.ConnectionError:
+        raise _Passing("no connection") from None
+    except (OSError, ValueError) as error:
+        raise Unavailable(public(f"{url} cannot be asked for: {error}")) from None
+    if response.ok or response.status_code == 416:
+        return response
+    response.close()
+    status = f"HTTP {response.status_code} {response.reason}"
+    if response.status_code in _PASSING:
+        raise _Passing(status, _retry_after(response.headers.get("Retry-After", "")))
+    raise Unavailable(f"{public(url)}: {status}")
+
+
+def _retry_after(header: str) -> float | None:
+    if header.strip().isdecimal():
+        return float(header)
+    try:
+        return max(0.0, parsedate_to_datetime(header).timestamp() - time.time())
+    except ValueError:
+        return None
+
+
+def _retrying(url: str, attempt: Callable[[], T]) -> T:
+    waits = iter(BACKOFF)
+    while True:
+        try:
+            return attempt()
+        except _Passing as trouble:
+            if trouble.progressed:
+                waits = iter(BACKOFF)
+            wait = next(waits, None)
+            if wait is None:
+                raise Unavailable(f"{public(url)}: {trouble}") from None
+            if trouble.wait is not None:
+                wait = trouble.wait
+                if wait > LONGEST_RETRY_AFTER:
+                    reason = f"{public(url)}: {trouble}; it asks us back in {wait:.0f} s"
+                    raise Unavailable(reason) from None
+                console.say(f"{public(url)}: {trouble}; waiting {wait:.0f} s as asked")
+            time.sleep(wait)
+
+
+def read_page(url: str) -> tuple[str, str]:
+    """A page's text, and its URL after redirects."""
+    if url.startswith("file:"):
+        page = local_path(url) / "index.html"
+        if not page.is_file():
+            raise Unavailable(f"{page}: no such file")
+        return page.read_text(encoding="utf-8", errors="replace"), url
+
+    def attempt() -> tuple[str, str]:
+        with _request(url, {"Accept": "text/html"}) as response:
+            try:
+                return response.content.decode(errors="replace"), response.url
+            except requests.RequestException:
+                raise _Passing("the connection broke") from None
+
+    return _retrying(url, attempt)
+
+
+def download(url: str, partial: Path, moved: Advance) -> bool:
+    """Complete `partial` from the URL. True if it carried on from bytes that were there."""
+    if url.startswith("file:"):
+        if not local_path(url).is_file():
+            raise Unavailable(f"{local_path(url)}: no such file")
+        shutil.copyfile(local_path(url), partial)
+        moved(partial.stat().st_size, partial.stat().st_size)
+        return False
+
+    furthest = 0
+
+    def attempt() -> bool:
+        nonlocal furthest
+        have = partial.stat().st_size if partial.exists() else 0
+        furthest = max(furthest, have)
+        headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+        with _request(url, headers) as response:
+            if response.status_code == 416:  # we have it all, or more than all
+                partial.touch()
+                return True
+            resumed = response.status_code == 206
+            done = have if resumed else 0
+            length = response.headers.get("Content-Length", "")
+            total = done + int(length) if length.isdecimal() else 0
+            with partial.open("ab" if resumed else "wb") as file:
+                try:
+                    while max(done, total) <= SIZE_LIMIT and (block := response.raw.read1(CHUNK)):
+                        file.write(block)
+                        done += len(block)
+                        moved(done, total or done)
+                    broke = done < total
+                except urllib3.exceptions.HTTPError:
+                    broke = True
+        if max(done, total) > SIZE_LIMIT:
+            partial.unlink()
+            raise Unavailable(f"{public(url)} is larger than {size_text(SIZE_LIMIT)}, the limit")
+        if broke:
+            raise _Passing("the connection broke or stalled", progressed=done > furthest)
+        return resumed
+
+    return _retrying(url, attempt)

@@ -1,0 +1,276 @@
+"""Git sources. Each commit is cached as a bare repository, and read without a checkout.
+
+So `core.autocrlf`, symlink rights, filters and path limits have no say in what comes out.
+"""
+
+import os
+import posixpath
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import IO, NamedTuple
+from urllib.parse import urljoin
+
+from winwheels import files, places, process
+from winwheels.console import Advance
+from winwheels.errors import FetchError, RecipeError, suggest
+from winwheels.fetch.download import Unavailable, download, local_path, public
+from winwheels.fetch.store import mirror_urls
+from winwheels.model.source import Source
+
+_FIRST_ANSWER = 25  # seconds
+_DEPTH_LIMIT = 8
+_SUBMODULE, _LINK = "160000", "120000"
+_SUPPLY = (
+    "For a git source, set WINWHEELS_MIRROR to a local clone that has the commit (made with "
+    "--recurse-submodules), to a folder of such clones, or to a folder that `fetch:R --mirror DIR` "
+    "filled on another machine."
+)
+
+
+class Checkout(NamedTuple):
+    path: str  # "" for the top repository
+    commit: str
+
+
+class Blob(NamedTuple):
+    name: str
+    executable: bool
+    is_link: bool
+    size: int
+    stream: IO[bytes]  # read exactly `size` bytes from it
+
+
+def _repository(commit: str) -> Path:
+    return places.cache() / "git" / commit
+
+
+def packs(commit: str) -> list[Path]:
+    return sorted(_repository(commit).glob("objects/pack/*"))
+
+
+def _environment() -> dict[str, str]:
+    """The user's own, for proxies and credentials, less what would point at another repository."""
+    pointing = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|.*OBJECT_DIRECTOR.*)")
+    kept = {name: value for name, value in os.environ.items() if not pointing.fullmatch(name)}
+    slow = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "60"}
+    return slow | kept | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1"}
+
+
+def _git(
+    repository: Path | None, *arguments: str | Path, limit: float = 6 * 3600, **io: IO[bytes]
+) -> str:
+    where = [f"--git-dir={repository}"] if repository else []
+    command = ["git", "-c", "fetch.unpackLimit=1", "-c", "gc.auto=0", *where, *arguments]
+    # In a session of its own, ssh fails at once where it would wait for a password.
+    code, output, errors = process.capture(
+        command, env=_environment(), limit=limit, start_new_session=True, **io
+    )
+    if code != 0:
+        lines = errors.strip().splitlines() or [f"git exited with {code}"]
+        raise Unavailable(public(next((x for x in lines if x.startswith("fatal")), lines[-1])))
+    return output
+
+
+def _is_whole(repository: Path, commit: str) -> bool:
+    try:
+        _git(repository, "rev-list", "--objects", "--quiet", "-1", f"{commit}^{{commit}}")
+        for index in repository.glob("objects/pack/*.idx"):
+            _git(repository, "verify-pack", index)
+    except Unavailable:
+        return False
+    return True
+
+
+def commit_of(url: str, tag: str) -> str:
+    """Where a tag points now. Empty if there is no such tag."""
+    refs = _git(None, "ls-remote", "--tags", "--", url, tag, f"{tag}^{{}}", limit=_FIRST_ANSWER)
+    commits = {name: commit for commit, name in map(str.split, refs.splitlines())}
+    return commits.get(f"refs/tags/{tag}^{{}}") or commits.get(f"refs/tags/{tag}", "")
+
+
+def _clones() -> Iterator[Path]:
+    """Git folders in the local mirrors, with those of their submodules."""
+    for mirror in (Path(name).expanduser() for name in places.mirrors() if "://" not in name):
+        for folder in (mirror, *sorted(mirror.glob("*/"))):
+            inner = folder / ".git" if (folder / ".git").exists() else folder
+            if inner.is_file() or (inner / "HEAD").is_file():
+                yield inner
+                yield from (packed.parent for packed in inner.glob("modules/**/objects"))
+
+
+def _from_pack(repository: Path, commit: str, url: str) -> None:
+    pack = repository / "incoming.pack"
+    download(url, pack, lambda done, total: None)
+    (repository / "shallow").write_bytes(f"{commit}\n".encode())
+    with pack.open("rb") as stream:
+        _git(repository, "index-pack", "--stdin", stdin=stream)
+    pack.unlink()
+
+
+def _from_remote(repository: Path, commit: str, url: str) -> None:
+    # git alone would wait minutes for a host that does not answer.
+    _git(None, "ls-remote", "--", url, "HEAD", limit=_FIRST_ANSWER)
+    try:
+        _git(repository, "fetch", "--depth=1", "--no-tags", "--", url, commit)
+    except Unavailable:  # an old server hands out only what a branch or tag names
+        _git(repository, "fetch", "--", url, "+refs/heads/*:refs/all/*", "+refs/tags/*:refs/t/*")
+
+
+def _from_clone(repository: Path, commit: str, url: str) -> None:
+    _git(repository, "fetch", "--depth=1", "--no-tags", "--", url, commit)
+
+
+def _obtain_commit(url: str, commit: str, tag: str, offline: bool) -> int:
+    """Make sure that the cache has a commit. Gives the number of bytes that it gained."""
+    repository = _repository(commit)
+    online = not offline or url.startswith("file:")
+    with files.locked(repository):
+        if repository.is_dir() and _is_whole(repository, commit):
+            if online:
+                _check_tag(url, commit, tag)
+            return 0
+        ways = [(_from_pack, pack) for pack in mirror_urls(f"{commit}.pack", offline=offline)]
+        ways += [(_from_clone, str(clone)) for clone in _clones()]
+        problem = "it is not in the cache, and --offline is on"
+        for way, address in [*ways, (_from_remote, url)] if online else ways:
+            try:
+                if way is _from_remote:
+                    _check_tag(url, commit, tag)
+                with files.staged(repository) as partial:
+                    _git(None, "init", "--bare", "--template=", partial)
+                    way(partial, commit, address)
+                    if not _is_whole(partial, commit):
+                        raise Unavailable("the repository has no such commit")
+            except Unavailable as error:
+                problem = str(error) if way is _from_remote else problem
+            else:
+                return sum(pack.stat().st_size for pack in packs(commit))
+    raise FetchError(f"{public(url)} at {commit}:\n  {problem}", _SUPPLY)
+
+
+def _check_tag(url: str, commit: str, tag: str) -> None:
+    """A commit id vouches for its content; the tag, where it can be asked, for its meaning."""
+    try:
+        tagged = commit_of(url, tag) if tag else commit
+    except Unavailable:
+        return
+    if tagged != commit:
+        raise FetchError(
+            f"{public(url)}: tag {tag} and the pinned commit disagree\n"
+            f"    pinned {commit}\n    tagged {tagged or '(no such tag)'}",
+            "Find out whether the tag moved or the pin is wrong, and correct the recipe.",
+        )
+
+
+def _entries(commit: str) -> list[tuple[str, str, str]]:
+    """Mode, object and path of everything in a commit."""
+    listing = _git(_repository(commit), "ls-tree", "-r", "-z", commit)
+    return re.findall(r"(\d+) \w+ (\w+)\t([^\0]+)\0", listing)
+
+
+def _submodules(commit: str, wanted: bool | tuple[str, ...]) -> dict[str, str]:
+    if not wanted:
+        return {}
+    links = {path: pinned for mode, pinned, path in _entries(commit) if mode == _SUBMODULE}
+    if wanted is True:
+        return links
+    if unknown := next((path for path in wanted if path not in links), None):
+        raise RecipeError(f"Commit {commit} has no submodule {unknown}.", suggest(unknown, links))
+    return {path: links[path] for path in wanted}
+
+
+def _submodule_urls(url: str, commit: str) -> dict[str, str]:
+    try:
+        listing = _git(
+            _repository(commit), "config", "-z", "--list", f"--blob={commit}:.gitmodules"
+        )
+    except Unavailable:
+        return {}
+    values = dict(item.partition("\n")[::2] for item in listing.split("\0"))
+    return {
+        path.rstrip("/"): _beside(url, values.get(key.removesuffix("path") + "url", ""))
+        for key, path in values.items()
+        if key.endswith(".path")
+    }
+
+
+def _beside(url: str, address: str) -> str:
+    if not address.startswith(("./", "../")):
+        return address
+    if url.startswith("file:"):
+        return (local_path(url) / address).resolve().as_uri()
+    if url.startswith("http"):
+        return urljoin(url.rstrip("/") + "/", address)
+    server, _, path = url.rpartition(":")
+    return f"{server}:{posixpath.normpath(posixpath.join(path, address))}"
+
+
+def obtain(source: Source, *, offline: bool, moved: Advance) -> list[Checkout]:
+    """Cache a source's commit and every wanted submodule's."""
+    done: list[Checkout] = []
+    level = [(source.git, Checkout("", source.commit))]
+    gained = 0
+
+    def fetch(item: tuple[str, Checkout]) -> int | FetchError:
+        url, (path, commit) = item
+        try:
+            return _obtain_commit(url, commit, "" if path else source.tag, offline)
+        except FetchError as error:
+            return error
+
+    for _ in range(_DEPTH_LIMIT):
+        with ThreadPoolExecutor(4) as pool:
+            results = list(pool.map(fetch, level))
+        if failures := [result for result in results if isinstance(result, FetchError)]:
+            raise FetchError("\n".join(failure.cause for failure in failures), failures[0].fix)
+        gained += sum(result for result in results if isinstance(result, int))
+        moved(gained, gained)
+        done += [checkout for _, checkout in level]
+        level = [
+            (urls.get(inner, ""), Checkout(posixpath.join(path, inner), pinned))
+            for url, (path, commit) in level
+            for urls in [_submodule_urls(url, commit)]
+            for inner, pinned in _submodules(commit, bool(path) or source.submodules).items()
+            if inner in urls  # git itself passes over a link that .gitmodules does not name
+        ]
+        if not level:
+            return done
+    raise FetchError(
+        f"{public(source.git)} nests submodules more than {_DEPTH_LIMIT} deep.",
+        "Name the ones that the build needs in `submodules`.",
+    )
+
+
+def blobs(source: Source) -> Iterator[Blob]:
+    """Every file of a cached source."""
+    for path, commit in obtain(source, offline=True, moved=lambda done, total: None):
+        command = ["git", f"--git-dir={_repository(commit)}", "cat-file", "--batch"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with process.started(command, env=_environment(), **pipes) as reader:
+            assert reader.stdin and reader.stdout
+            for mode, blob, name in _entries(commit):
+                if mode != _SUBMODULE:
+                    reader.stdin.write(f"{blob}\n".encode())
+                    reader.stdin.flush()
+                    size = int(reader.stdout.readline().split()[2])
+                    name = posixpath.join(path, name)
+                    yield Blob(name, mode == "100755", mode == _LINK, size, reader.stdout)
+                    reader.stdout.read(1)
+            reader.communicate()
+
+
+def export(commit: str, folder: Path) -> None:
+    """Write a cached commit into a mirror folder."""
+    repository = _repository(commit)
+    with files.staged(folder / f"{commit}.pack") as partial, files.locked(repository):
+        objects = repository / "objects.txt"
+        objects.write_bytes(_git(repository, "rev-list", "--objects", "-1", commit).encode())
+        with objects.open("rb") as listing:
+            name = _git(repository, "pack-objects", repository / "out", stdin=listing).strip()
+        shutil.copyfile(repository / f"out-{name}.pack", partial)
+        for leftover in (objects, *repository.glob("out-*")):
+            files.remove(leftover)
