@@ -1,0 +1,46 @@
+"""What an inspection finds. The codes, their severities and their fixes are in rules.toml."""
+
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from winwheels.model import document
+from winwheels.model.document import Table
+
+Severity = Literal["error", "warning"]
+
+
+class Rule(Table, frozen=True):
+    severity: Severity
+    means: str
+    fix: str
+
+
+class Rules(Table, frozen=True):
+    system: str
+    drivers: str
+    python: str
+    findings: dict[str, Rule]
+
+
+class Finding(Struct, frozen=True, omit_defaults=True):
+    code: str
+    severity: Severity
+    file: str  # the wheel or binary that was given
+    subject: str  # the DLL or member that it is about
+    message: str
+    fix: str
+    detail: tuple[str, ...] = ()
+    accepted: str = ""  # the recipe's reason
+
+
+@cache
+def rules() -> Rules:
+    return document.load(Path(__file__).with_name("rules.toml"), Rules)
+
+
+def finding(code: str, file: str, subject: str, message: str, *detail: str) -> Finding:
+    rule = rules().findings[code]
+    return Finding(code, rule.severity, file, subject, message, rule.fix, detail)

@@ -1,0 +1,38 @@
+"""From the GPU code that is really embedded, to the cards that can run it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+from winwheels.audit.findings import Finding, finding
+from winwheels.audit.package import Package
+from winwheels.model import cuda
+from winwheels.model.cuda import Arch
+
+Support = Literal["native", "ptx", "none"]
+
+
+def _serves(code: Arch, card: tuple[int, ...]) -> bool:
+    built_for = (code.major, code.minor)
+    if code.suffix == "a":
+        return card == built_for
+    # Plain PTX serves every later card; machine code and `f` PTX only those of its generation.
+    return card >= built_for and (card[0] == code.major or (code.ptx and not code.suffix))
+
+
+def cards(embedded: Iterable[Arch]) -> dict[Support, list[str]]:
+    """Compute capabilities of the cards that Windows runs on, by how each is served."""
+    result: dict[Support, list[str]] = {"native": [], "ptx": [], "none": []}
+    for capability, gpu in cuda.facts().gpus.items():
+        if not gpu.embedded:
+            ways = {code.ptx for code in embedded if _serves(code, cuda.numbers(capability))}
+            result["native" if False in ways else "ptx" if ways else "none"].append(capability)
+    return result
+
+
+def check(packages: Sequence[Package], wanted: Sequence[Arch]) -> Iterator[Finding]:
+    embedded = {arch for p in packages for binary in p.binaries.values() for arch in binary.gpu}
+    present = ", ".join(arch.code for arch in sorted(embedded)) or "no GPU code"
+    for arch in wanted:
+        if arch not in embedded:
+            message = f"{arch.code} was asked for, and the binaries hold {present}"
+            yield finding("gpu-target-missing", packages[0].name, arch.code, message)

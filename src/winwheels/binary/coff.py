@@ -1,0 +1,88 @@
+"""Objects and static libraries: machine, C runtime and GPU code, member by member."""
+
+import re
+from collections.abc import Iterator
+
+from winwheels.binary import elf, fatbin
+from winwheels.binary.model import MACHINES, Binary
+from winwheels.binary.span import Corrupt, Span
+from winwheels.model.cuda import Arch
+
+_BIG_OBJECT = bytes.fromhex("c7a1bad1eebaa94baf20faf66aa4dcb8")
+_RUNTIME = re.compile(
+    rb'RuntimeLibrary=(M[TD])_[a-z]+(Release|Debug)|DEFAULTLIB:"?(LIBCMT|MSVCRT)(D?)\b',
+    re.IGNORECASE,
+)
+
+
+def read_object(span: Span, name: str = "") -> Binary | None:
+    """None for what is no object: a symbol table, LLVM bitcode, a text file."""
+    if span.size < 20:
+        return None
+    if span.read(0, 4) == elf.MAGIC:
+        return elf.read(span)
+    machine, count, optional_size = span.unpack("<HH12xH", 0)
+    table = 20 + optional_size
+    if (machine, count) == (0, 0xFFFF):  # an import stub, a /bigobj object or a /GL object
+        (machine,) = span.unpack("<H", 6)
+        is_big = span.size >= 56 and span.read(12, 16) == _BIG_OBJECT
+        table, count = (56, span.unpack("<I", 44)[0]) if is_big else (0, 0)
+    if machine not in MACHINES:
+        return None
+    sections = list(_sections(span, table, count))
+    directives = b"".join(
+        data.read(0, min(data.size, 1 << 20)) for n, data in sections[:8] if n == ".drectve"
+    )
+    runtimes = {}
+    for linkage, build, library, debug in _RUNTIME.findall(directives.upper()):
+        flag = linkage.decode() or ("MT" if library == b"LIBCMT" else "MD")
+        runtimes[f"/{flag}{'d' * bool(debug or build == b'DEBUG')}"] = [name]
+    gpu = fatbin.in_sections(sections)
+    return Binary(
+        kind="object", machine=MACHINES[machine], size=span.size, runtimes=runtimes, gpu=gpu
+    )
+
+
+def _sections(span: Span, table: int, count: int) -> Iterator[tuple[str, Span]]:
+    """The few sections that matter. An object of C++ can have a hundred thousand others."""
+    headers = span.part(table, 40 * count)
+    for start in range(0, headers.size, 40 << 12):
+        block = headers.read(start, min(40 << 12, headers.size - start))
+        for found in re.finditer(rb"\.drectve|\.nv_fatb|__nv_rel", block):
+            if found.start() % 40 == 0:
+                size, offset = headers.unpack("<16xII", start + found.start())
+                yield found[0].decode(), span.part(offset, size)
+
+
+def _members(span: Span) -> Iterator[tuple[str, Span]]:
+    long_names, at = b"", 8
+    while at < span.size:
+        header = span.read(at, 60)
+        name, size = header[:16].rstrip(), header[48:58].strip()
+        if header[58:] != b"`\n" or not size.isdigit():
+            raise Corrupt(f"the member at byte {at:,} has no sound header")
+        data = span.part(at + 60, int(size))
+        at += 60 + data.size + data.size % 2
+        if name == b"//":
+            long_names = data.read(0, data.size)
+        elif name[:1] == b"/" and name[1:].isdigit():
+            name = re.split(rb"\0|/\n", long_names[int(name[1:]) :][:1024])[0]
+            yield name.decode(errors="replace"), data
+        elif name[:1] != b"/":
+            yield name.removesuffix(b"/").decode(errors="replace"), data
+
+
+def read_archive(span: Span) -> Binary:
+    machines: set[str] = set()
+    runtimes: dict[str, list[str]] = {}
+    gpu: set[Arch] = set()
+    for name, data in _members(span):
+        if member := read_object(data, name):
+            machines.add(member.machine)
+            gpu |= member.gpu
+            for flag in member.runtimes:
+                runtimes.setdefault(flag, []).append(name)
+    machine = " and ".join(sorted(machines))
+    return Binary(
+        kind="library", machine=machine, size=span.size, runtimes=runtimes, gpu=frozenset(gpu)
+    )
