@@ -1,0 +1,3 @@
+from winwheels.cli import main
+
+main()

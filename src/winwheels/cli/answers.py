@@ -1,0 +1,137 @@
+"""Verbs that answer a question and build nothing."""
+
+import glob
+import sys
+from pathlib import Path
+
+import msgspec
+
+from winwheels import files
+from winwheels.cli import flags
+from winwheels.cli.verb import Arguments, Parser, simple
+from winwheels.errors import UnreadableError
+from winwheels.model import cuda
+from winwheels.model.planner import make_plan, this_machine
+from winwheels.text import count
+
+
+def print_json(document: object) -> None:
+    """In ASCII, so that no console's code page can spoil it."""
+    import json
+
+    print(json.dumps(msgspec.json.decode(files.to_json(document)), indent=2))
+
+
+def declare_json(parser: Parser) -> None:
+    parser.flag("--json", "", "print one JSON document on standard output")
+
+
+def _plan(arguments: Arguments) -> None:
+    from winwheels.cli import plan_view
+
+    plan = make_plan(flags.request_from(arguments), this_machine()._replace(host=None))
+    if arguments.json:
+        print_json(plan_view.as_json(plan))
+    else:
+        print("\n".join(plan_view.as_text(plan)))
+
+
+def _declare_inspect(parser: Parser) -> None:
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="wheels, DLLs, programs, libraries"
+    )
+    parser.flag("--cuda-arch", "LIST", "GPU targets that must be there", default=None)
+    parser.flag("--cuda", "X.Y", "the toolkit by which to read that list", default="12.9")
+    declare_json(parser)
+
+
+def _expanded(word: str) -> list[Path]:
+    """cmd.exe leaves *.whl to the program."""
+    matches = [] if Path(word).exists() else sorted(glob.glob(word))  # noqa: PTH207
+    return [Path(name) for name in matches or [word]]
+
+
+def _inspect(arguments: Arguments) -> None:
+    from winwheels.audit import inspection
+
+    archs: tuple[cuda.Arch, ...] = ()
+    if arguments.cuda_arch is not None:
+        archs = cuda.parse_archs(arguments.cuda_arch, cuda.toolkit_version(arguments.cuda))
+    paths = list(dict.fromkeys(path for word in arguments.files for path in _expanded(word)))
+    packages = [inspection.read_with_neighbours(path) for path in paths]
+    for path, package in zip(paths, packages, strict=True):
+        if not package.is_wheel and [other.name for other in paths].count(path.name) > 1:
+            package.name = str(path)
+    result = inspection.inspect(packages, archs=archs)
+    if arguments.json:
+        print_json(inspection.as_json(result))
+    else:
+        parts = ["\n".join(inspection.describe(package)) for package in packages]
+        parts += [
+            inspection.describe_finding(f, with_file=len(packages) > 1) for f in result.findings
+        ]
+        errors = len(result.errors)
+        parts.append(f"{count(errors, 'error')}, {count(len(result.findings) - errors, 'warning')}")
+        print("\n\n".join(parts))
+    if result.errors:
+        sys.exit(1)
+
+
+def _declare_explain(parser: Parser) -> None:
+    parser.add_argument("log", metavar="LOG", help="a build log; - for standard input")
+    declare_json(parser)
+
+
+def _explain(arguments: Arguments) -> None:
+    from winwheels.explain import explain
+
+    log = Path(arguments.log)
+    if arguments.log != "-" and (not log.exists() or log.is_dir()):
+        state = "is a folder" if log.is_dir() else "does not exist"
+        raise UnreadableError(f"{log} {state}.", "Give the path of a build log.")
+    found = explain(sys.stdin.buffer if arguments.log == "-" else log)
+    if arguments.json:
+        keys = ("line", "text", "cause", "fix")
+        print_json(
+            {key: getattr(found, key, None) for key in keys}
+            | {"known": bool(found and found.known)}
+        )
+    elif found:
+        print(f"line {found.line:,}: {found.text}\ncause: {found.cause}\nfix:   {found.fix}")
+    else:
+        print(f"{log} has no line that looks like an error.")
+
+
+def _declare_gencode(parser: Parser) -> None:
+    parser.add_argument("entries", nargs="+", metavar="LIST", help='such as "8.6;9.0+PTX"')
+    parser.flag("--cuda", "X.Y", "the toolkit to check it against", required=True)
+    declare_json(parser)
+
+
+def _gencode(arguments: Arguments) -> None:
+    archs = cuda.parse_archs(" ".join(arguments.entries), cuda.toolkit_version(arguments.cuda))
+    if arguments.json:
+        print_json({"targets": [arch.code for arch in archs], "flags": cuda.gencode_flags(archs)})
+    else:
+        print(*cuda.gencode_flags(archs))
+
+
+VERBS = [
+    simple(
+        "plan",
+        "Print what a build would do; download nothing.",
+        flags.declare_build,
+        _plan,
+        per_recipe=True,
+    ),
+    simple(
+        "inspect", "Audit any wheel, DLL, program or static library.", _declare_inspect, _inspect
+    ),
+    simple("explain", "Name the first real error in any build log.", _declare_explain, _explain),
+    simple(
+        "gencode",
+        "Print the nvcc flags for a list of GPU architectures.",
+        _declare_gencode,
+        _gencode,
+    ),
+]

@@ -1,0 +1,68 @@
+"""The flags that say what to build."""
+
+import re
+import time
+from pathlib import Path
+
+from winwheels.cli.verb import Arguments, Parser
+from winwheels.errors import UsageError
+from winwheels.model.request import Request
+
+
+def declare_toolchain(parser: Parser) -> None:
+    parser.flag("--toolchain", "NAME", "default: msvc on Windows, mingw-cross on Linux")
+    parser.flag("--toolset", "X.Y", "another MSVC toolset than the toolchain's")
+    parser.flag("--sdk", "VERSION", "another Windows SDK than the toolchain's")
+    parser.flag("--visual-studio", "DIR", "this installation, not the one that vswhere gives")
+    parser.flag("--cuda", "X.Y", "use this CUDA toolkit")
+    parser.flag("--offline", "", "use only the cache and local mirrors")
+
+
+def declare_build(parser: Parser) -> None:
+    parser.flag("--version", "V", "default: the highest that the toolchain can build")
+    variant = parser.add_mutually_exclusive_group()
+    variant.add_argument(
+        "--variant", metavar="NAME", default="", help="default: the recipe's first"
+    )
+    variant.add_argument("--static", action="store_true", help="short for --variant static")
+    parser.flag("--quick", "", "unoptimised, for trying patches; the wheel's version says so")
+    parser.flag("--python", "X.Y", "the wheel's Python; default: 3.12")
+    declare_toolchain(parser)
+    parser.flag("--cuda-arch", "LIST", 'GPU targets, such as "8.6;9.0+PTX"', default=None)
+    parser.flag("--cudnn", "", "with --cuda: use cuDNN too")
+    parser.flag("--jobs", "N", "compilers at once; default: from cores and memory")
+    parser.flag("--deadline", "TIME", "stop after, say, 5h30m, with exit code 75")
+    parser.flag("--discard-edits", "", "move hand edits out of the work tree")
+    parser.flag("--out", "DIR", "where wheels go; default: artifacts")
+    parser.flag("--json", "", "print one JSON document on standard output")
+
+
+def request_from(arguments: Arguments) -> Request:
+    given = vars(arguments)
+    names = "recipe version variant quick python cuda cudnn cuda_arch offline"
+    names += " toolchain toolset sdk visual_studio"
+    jobs = given.get("jobs", "")
+    if jobs and not (re.fullmatch(r"[0-9]{1,5}", jobs) and int(jobs)):
+        raise UsageError(f"--jobs is '{jobs}'.", "Give a whole number above 0, such as 8.")
+    fields = {name: given[name] for name in names.split() if name in given}
+    if given.get("static"):
+        fields["variant"] = "static"
+    return Request(
+        **fields,
+        jobs=int(jobs or 0),
+        deadline=time.time() + duration(given["deadline"]) if given.get("deadline") else None,
+        discard_edits=given.get("discard_edits", False),
+        out=Path(given.get("out") or "artifacts").expanduser().resolve(),
+    )
+
+
+def duration(typed: str) -> float:
+    """Seconds, from 5h30m, 90m or 45s."""
+    part = r"(\d+(?:[.,]\d+)?)\s*(h|m|s)(?:ours?|rs?|in(?:ute)?s?|ec(?:ond)?s?)?\s*"
+    text = typed.strip().lower()
+    if not re.fullmatch(f"(?:{part})+", text):
+        raise UsageError(
+            f"'{typed}' is not a length of time with its units.", "Write 5h30m, 90m or 45s."
+        )
+    units = {"h": 3600, "m": 60, "s": 1}
+    return sum(float(n.replace(",", ".")) * units[unit] for n, unit in re.findall(part, text))

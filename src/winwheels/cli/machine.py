@@ -1,0 +1,76 @@
+"""Verbs about this machine and its toolchains."""
+
+import argparse
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+from winwheels import console, places, preflight
+from winwheels.cli import flags
+from winwheels.cli.answers import declare_json, print_json
+from winwheels.cli.verb import Arguments, Parser, simple
+from winwheels.errors import UsageError
+from winwheels.model import cuda
+from winwheels.model.toolchain import choose_toolchain
+
+# What an earlier developer prompt left behind, and vcvars would not overwrite.
+_STALE = ("VSCMD_", "__VSCMD_", "VCTOOLS", "VCINSTALLDIR", "VSINSTALLDIR", "WINDOWSSDK")
+
+
+def _doctor(arguments: Arguments) -> None:
+    from winwheels.doctor import examine
+
+    checks = list(examine())
+    if arguments.json:
+        print_json({"checks": [check._asdict() for check in checks]})
+    else:
+        for state, subject, found, fix in checks:
+            lines = [*found.splitlines(), *fix.splitlines()]
+            print(f"{state:<9}{subject:<13}" + f"\n{'':<22}".join(lines))
+    if any(check.state == "missing" for check in checks):
+        sys.exit(1)
+
+
+def _declare_shell(parser: Parser) -> None:
+    flags.declare_toolchain(parser)
+    parser.add_argument("command", nargs=argparse.REMAINDER, help="after --: run this, not a shell")
+
+
+def _shell(arguments: Arguments) -> None:
+    """The user's own environment with the toolchain's in front, so their Python still works."""
+    from winwheels.tools.activate import activate_alone
+    from winwheels.tools.environment import bare
+
+    request = flags.request_from(arguments)
+    toolchain = choose_toolchain(request)
+    preflight.check_host(toolchain)
+    toolkit = request.cuda and cuda.toolkit_version(request.cuda)
+    if toolkit:
+        cuda.check_toolset(toolkit, toolchain)
+    ours = activate_alone(toolchain, toolkit, offline=request.offline)
+    plain = bare(places.work() / "tmp", places.work() / "tmp")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(_STALE)}
+    env |= {name: value for name, value in ours.items() if plain.get(name) != value}
+    system = plain["PATH"].split(os.pathsep)
+    added = [folder for folder in ours["PATH"].split(os.pathsep) if folder not in system]
+    inherited = os.environ.get("PATH", plain["PATH"]).split(os.pathsep)
+    env["PATH"] = os.pathsep.join(dict.fromkeys(filter(None, [*added, *inherited])))
+
+    command = arguments.command[arguments.command[:1] == ["--"] :]
+    if not command:
+        console.say(f"{toolchain.name}; CXX is {env.get('CXX', 'not set')}; `exit` leaves", "shell")
+        command = [plain.get("COMSPEC") or os.environ.get("SHELL", "/bin/sh")]
+    program = shutil.which(command[0], path=env["PATH"])
+    if program is None:
+        raise UsageError(f"There is no program '{command[0]}' on PATH.", "Check its name.")
+    signal.signal(signal.SIGINT, lambda number, frame: None)  # Ctrl-C is the child's
+    code = subprocess.call([program, *command[1:]], env=env)
+    sys.exit(code if code >= 0 else 128 - code)
+
+
+VERBS = [
+    simple("doctor", "Say what this machine can build, and what it lacks.", declare_json, _doctor),
+    simple("shell", "Open a shell, or run a command, with a toolchain.", _declare_shell, _shell),
+]

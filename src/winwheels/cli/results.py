@@ -1,0 +1,83 @@
+"""How the stage verbs end: what they print, and the forms that skip the chain."""
+
+import re
+import shutil
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from winwheels import console, files, preflight, smoke, stage
+from winwheels.cli import flags
+from winwheels.cli.answers import print_json
+from winwheels.cli.verb import Arguments
+from winwheels.errors import UnreadableError
+from winwheels.model.plan import Plan
+from winwheels.model.planner import make_plan, this_machine
+from winwheels.pipeline import workplace
+from winwheels.text import count
+
+
+def conclude(plan: Plan, goal: str, arguments: Arguments) -> None:
+    """Standard output gets the wheel's path, or with --json the manifest so far."""
+    outcome = stage.finished(plan, goal)
+    if goal == "fetch":
+        _fetch_the_rest(plan, arguments.mirror)
+    if arguments.json:
+        built = goal == "build"
+        print_json(
+            msgspec.json.decode(Path(outcome.outputs[1]).read_bytes()) if built else outcome.report
+        )
+    elif goal in ("wheel", "audit", "smoke", "build"):
+        print(outcome.outputs[0])
+
+
+def _fetch_the_rest(plan: Plan, mirror: str) -> None:
+    """After `fetch:R`, a build needs no network: on this machine, or with the mirror on any."""
+    from winwheels.fetch import git, store
+    from winwheels.fetch.gather import gather
+
+    for need in plan.needs:
+        _fetch_the_rest(need, mirror)
+    locked = {package.sha256: package for some in plan.locked.values() for package in some}
+    gather(locked.values(), offline=plan.request.offline)
+    console.say(f"{count(len(locked), 'locked package')} of {plan.recipe} verified", "fetch")
+    for source in (*plan.sources, *locked.values()) if mirror else ():
+        if source.git:
+            for checkout in git.obtain(source, offline=True, moved=lambda done, total: None):
+                git.export(checkout.commit, Path(mirror))
+        else:
+            with files.staged(Path(mirror, source.sha256)) as partial:
+                shutil.copyfile(store.path_of(source.sha256), partial)
+
+
+def smoke_foreign(arguments: Arguments) -> None:
+    """`smoke:R --wheel FILE`: the recipe's tests on a wheel from anywhere."""
+    from winwheels.audit import inspection
+    from winwheels.audit.layout import tags_of
+    from winwheels.audit.package import read_package
+    from winwheels.smoke.session import smoke as run_tests
+
+    wheel, *others = (Path(name).resolve() for name in arguments.wheel)
+    packages = [read_package(path) for path in (wheel, *others)]
+    python, abi, _ = tags_of(packages[0])
+    if not python:
+        raise UnreadableError(f"{wheel} is not named as a wheel is.", "Give it its own name back.")
+    request = flags.request_from(arguments)
+    if not request.python and re.fullmatch(r"cp3\d+", abi):
+        request = replace(request, python=abi)
+    plan = make_plan(request, this_machine())
+    preflight.check(plan, ["smoke"])
+    # Others' wheels often count on the redistributable. That is the audit's finding, not ours.
+    findings = inspection.inspect(packages).findings
+    redist = any(
+        f.code == "runtime-not-shipped" and f.subject.startswith(("msvc", "vc", "concrt"))
+        for f in findings
+    )
+    if redist:
+        console.say("this wheel needs the Visual C++ redistributable; lending it", "smoke")
+    with workplace(plan):
+        report = run_tests(plan, wheel, others, redist=redist)
+    console.say(smoke.summary(report), "smoke")
+    if arguments.json:
+        print_json({"smoke": report})

@@ -1,0 +1,167 @@
+"""Runs a plan's commands, retries what is passing, and names the first real error."""
+
+import os
+import re
+import shutil
+import sys
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+from winwheels import console, files, process, stage
+from winwheels.compile import ccache, firewall, probe, settings, setup
+from winwheels.errors import CommandError
+from winwheels.explain import Diagnosis, explain
+from winwheels.model.plan import Plan
+from winwheels.patch import worktree
+from winwheels.stage import Outcome
+from winwheels.text import count, some, time_text
+from winwheels.tools import environment
+from winwheels.tools.activate import build_environment
+
+RETRIES = 3
+_STEP = re.compile(r"\[(\d+)/(\d+)\] (?!Re-(checking|running))")
+
+
+def build(plan: Plan, before: Outcome) -> Outcome:
+    folders = plan.folders
+    env = build_environment(plan) | ccache.environment(plan)
+    setup.lay_out(plan, env)
+    setup.unpack_needs(plan)
+    product = folders.install if plan.build == "cmake" else folders.backend_wheel
+    files.remove(product)
+    _start_log(folders.log("compile"))
+
+    if plan.toolchain.abi == "msvc" and not (folders.build / "build.ninja").exists():
+        probe.check_header_tracking(plan, env)
+
+    started, cpu_before = time.monotonic(), _children_cpu()
+    run = _Run(plan, env)
+    with worktree.building(folders), console.progress("compile") as run.advance:
+        for command in plan.commands:
+            run.until_done(command)
+    outputs = [entry.path for _, entry in files.walk(product)]
+    if not outputs:
+        raise CommandError(
+            f"The build succeeded and left nothing in {product}.",
+            "Check that the project has install() rules, and that its options turn them on.",
+        )
+    seconds = time.monotonic() - started
+    cost: dict[str, Any] = {"steps": run.steps, "jobs": run.jobs, "seconds": round(seconds, 1)}
+    if sys.platform != "win32":
+        import resource
+
+        cost["cpu_seconds"] = round(_children_cpu() - cpu_before, 1)
+        cost["largest_process_mib"] = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10
+    cost["source_files_overwritten"] = worktree.survey(folders).overwritten
+    return Outcome(
+        summary=f"{count(run.steps, 'step')} in {time_text(seconds)}; log: {run.log}",
+        digest=uuid.uuid4().hex,
+        outputs=tuple(outputs),
+        report=before.report | {"tools": _versions(plan, env), "compile": cost},
+    )
+
+
+def _children_cpu() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+def _start_log(log: Path) -> None:
+    if log.exists():
+        files.move(log, log.with_suffix(".previous.log"))
+    files.write(log, "")
+
+
+class _Run:
+    advance: console.Advance
+
+    def __init__(self, plan: Plan, env: dict[str, str]) -> None:
+        self.plan, self.env, self.jobs, self.steps = plan, env, plan.jobs, 0
+        self.log = plan.folders.log("compile")
+        # A CMake cache outlives options that were taken back, and remembers every probe that a
+        # kill or a full disk made fail. Keep it only if it got as far as compiling, as now set.
+        self.marker = plan.folders.build / "winwheels-configured"
+        self.configuration = files.digest(
+            settings(plan), worktree.read_ledger(plan.folders).sources
+        )
+        self.configured = self.marker.is_file() and self.marker.read_text() == self.configuration
+        if not self.configured:
+            files.remove(self.marker)
+            files.remove(plan.folders.build / "CMakeCache.txt")
+
+    def on_line(self, line: str) -> None:
+        if step := _STEP.match(line):
+            self.steps = int(step[2])
+            self.advance(int(step[1]), self.steps)
+
+    def until_done(self, command: tuple[str, ...]) -> None:
+        retries = RETRIES
+        while True:
+            asked: list[str] = []
+            start = self.log.stat().st_size
+            code = self.once(command, asked)
+            if code == 0:
+                return
+            if code is None:
+                raise stage.out_of_time("while compiling")
+            found = explain(self.log, start)
+            if found and found.retry == "fewer-jobs" and self.jobs > 1:
+                self.jobs //= 2
+                console.say(f"out of memory; going on with {count(self.jobs, 'job')}", "compile")
+            elif found and found.retry == "again" and retries:
+                retries -= 1
+                console.say(f"trying again after: {found.text}", "compile")
+                time.sleep(1)
+            else:
+                raise self.failure(command, code, found, asked)
+
+    def once(self, command: tuple[str, ...], asked: list[str]) -> int | None:
+        jobs = dict.fromkeys(("CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"), str(self.jobs))
+        with firewall.refusing_downloads(asked) as proxy:
+            env = proxy | self.env | jobs
+            try:
+                return process.logged(
+                    [environment.expand(word, env) for word in command],
+                    env=env,
+                    cwd=self.plan.folders.source,
+                    log=self.log,
+                    limit=stage.seconds_left(self.plan),
+                    on_line=self.on_line,
+                )
+            finally:
+                if self.steps and shutil.disk_usage(self.log).free > 1 << 26:
+                    files.write(self.marker, self.configuration)
+
+    def failure(
+        self, command: tuple[str, ...], code: int, found: Diagnosis | None, asked: list[str]
+    ) -> CommandError:
+        cause = f"{Path(command[0]).name} failed (exit code {code})."
+        fix = "It printed nothing that looks like an error; see the end of the log."
+        if found:
+            cause += f" The first error, on line {found.line} of the log:\n{found.excerpt}"
+            fix = f"{found.cause} {found.fix}"
+        if asked:
+            fix = (
+                f"The build tried to download {some(list(dict.fromkeys(asked)))}. Compiling has no "
+                "network: make that a pinned source of the recipe, or turn off what needs it."
+            )
+        return CommandError(cause, f"{fix}\nWhole log: {self.log}")
+
+
+def _versions(plan: Plan, env: dict[str, str]) -> dict[str, Any]:
+    wheels = (package.name.split("-") for package in plan.kits.build.packages)
+    versions = {name.replace("_", "-"): version for name, version, *_ in wheels}
+    for package in (*plan.kits.toolchain.packages, *plan.kits.host_python.packages):
+        name, version, _ = package.name.rsplit("-", 2)
+        if name in ("python", "clang", "lld", "ccache"):
+            versions[name] = version
+    if (reported := plan.folders.build / "winwheels-compiler.txt").is_file():
+        versions["compiler"] = reported.read_text(encoding="utf-8")
+    used = {
+        key.removeprefix("WINWHEELS_USED_").lower(): env[key]
+        for key in env
+        if key.startswith("WINWHEELS_USED_")
+    }
+    return dict(sorted((versions | used).items()))

@@ -1,0 +1,55 @@
+# CMAKE_PROJECT_TOP_LEVEL_INCLUDES: arranges our checks for the end of the top CMakeLists.txt.
+# There they see what took effect, also where a plain variable hides the cache's value.
+
+function(_winwheels_check_compilers)
+  foreach(language C CXX)
+    set(id "${CMAKE_${language}_COMPILER_ID}")
+    if(id AND WINWHEELS_COMPILER_ID AND NOT id STREQUAL WINWHEELS_COMPILER_ID)
+      message(FATAL_ERROR "winwheels: wrong compiler: CMake took ${id} for ${language} "
+                          "(${CMAKE_${language}_COMPILER}), not ${WINWHEELS_COMPILER_ID}")
+    endif()
+    if(id)
+      file(WRITE "${CMAKE_BINARY_DIR}/winwheels-compiler.txt"
+           "${id} ${CMAKE_${language}_COMPILER_VERSION}")
+    endif()
+  endforeach()
+endfunction()
+
+function(_winwheels_check_options)
+  foreach(name IN LISTS WINWHEELS_REQUIRED_ON)
+    if(NOT ${name})
+      message(FATAL_ERROR "winwheels: option dropped: ${name} was ON, and the project turned it off")
+    endif()
+  endforeach()
+  foreach(name IN LISTS WINWHEELS_REQUIRED_OFF)
+    if(${name})
+      message(FATAL_ERROR "winwheels: option dropped: ${name} was OFF, and the project turned it on")
+    endif()
+  endforeach()
+endfunction()
+
+# nvcc takes several times the memory of a C++ compiler, so its targets share a smaller pool.
+function(_winwheels_pool_cuda folder)
+  get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    get_target_property(sources ${target} SOURCES)
+    if(sources MATCHES "\\.cu(;|$)")
+      set_property(TARGET ${target} PROPERTY JOB_POOL_COMPILE winwheels_cuda)
+    endif()
+  endforeach()
+  get_directory_property(inner_folders DIRECTORY "${folder}" SUBDIRECTORIES)
+  foreach(inner IN LISTS inner_folders)
+    _winwheels_pool_cuda("${inner}")
+  endforeach()
+endfunction()
+
+macro(_winwheels_finish)
+  _winwheels_check_compilers()
+  _winwheels_check_options()
+  _winwheels_pool_cuda("${CMAKE_SOURCE_DIR}")
+  foreach(_winwheels_file IN LISTS WINWHEELS_INCLUDES)
+    include("${_winwheels_file}")
+  endforeach()
+endmacro()
+
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _winwheels_finish)

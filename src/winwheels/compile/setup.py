@@ -1,0 +1,64 @@
+"""Lays out what a build reads besides its source: CMake files, options and the wheels it needs."""
+
+import zipfile
+from pathlib import Path
+
+from winwheels import files, stage
+from winwheels.model.plan import Plan
+from winwheels.tools.environment import expand
+
+_SYSCONFIG = """\
+from importlib import import_module
+
+build_time_vars = import_module("_sysconfigdata__linux_x86_64-linux-gnu").build_time_vars | {{
+    "EXT_SUFFIX": ".cp{digits}-win_amd64.pyd",
+    "SOABI": "cp{digits}-win_amd64",
+}}
+"""
+
+
+def cache_script(options: dict[str, str]) -> str:
+    """A file for `cmake -C`. Bracket quotes keep every value as it is, whatever it holds."""
+    lines = []
+    for name, value in options.items():
+        fence = "="
+        while f"]{fence}]" in f"{value}]":
+            fence += "="
+        kind = "BOOL" if value in ("ON", "OFF") else "STRING"
+        lines.append(f'set({name} [{fence}[{value}]{fence}] CACHE {kind} "" FORCE)\n')
+    return "".join(lines)
+
+
+def copy_files(plan: Plan) -> None:
+    folder = plan.folders.setup
+    for name, entry in files.walk(folder / "recipe", "recipe/"):
+        if all(file.name != name for file in plan.setup_files):
+            files.remove(Path(entry))
+    for file in plan.setup_files:
+        files.write(folder / file.name, file.path.read_bytes())
+
+
+def lay_out(plan: Plan, env: dict[str, str]) -> None:
+    copy_files(plan)
+    folder = plan.folders.setup
+    options = {name: expand(value, env) for name, value in plan.options.items()}
+    for state, wanted in (("ON", True), ("OFF", False)):
+        names = (name for name, on in plan.required.items() if on == wanted)
+        options[f"WINWHEELS_REQUIRED_{state}"] = ";".join(names)
+    files.write(folder / "options.cmake", cache_script(options))
+    if module := plan.env.get("_PYTHON_SYSCONFIGDATA_NAME"):
+        text = _SYSCONFIG.format(digits=plan.python.replace(".", ""))
+        files.write(folder / "python" / f"{module}.py", text)
+
+
+def unpack_needs(plan: Plan) -> None:
+    for need in plan.needs:
+        wheel = stage.finished(need, "wheel")
+        marker = plan.folders.needs / need.recipe / wheel.digest
+        if not marker.exists():
+            with (
+                files.staged(marker.parent) as partial,
+                zipfile.ZipFile(wheel.outputs[0]) as archive,
+            ):
+                archive.extractall(partial)
+                (partial / marker.name).touch()

@@ -1,0 +1,147 @@
+"""What this machine can build, what it lacks, and the command that installs that."""
+
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from winwheels import places, preflight
+from winwheels.errors import Failure
+from winwheels.model.kits import toolchain_kit
+from winwheels.model.planner import make_plan, this_machine
+from winwheels.model.recipe import recipe_folders
+from winwheels.model.request import Request
+from winwheels.model.toolchain import DEFAULTS, Toolchain, find_toolchain, toolchain_files
+from winwheels.text import size_text
+from winwheels.tools import cuda_toolkit, visual_studio, wine
+from winwheels.tools.activate import activate_alone
+
+State = Literal["ok", "note", "missing"]
+
+
+class Check(NamedTuple):
+    state: State
+    subject: str
+    found: str
+    fix: str = ""
+
+
+def _attempt(subject: str, probe: Callable[[], str], otherwise: State = "missing") -> Check:
+    try:
+        return Check("ok", subject, probe())
+    except Failure as failure:
+        return Check(otherwise, subject, failure.cause, failure.fix)
+
+
+def _work() -> str:
+    root = places.claim_work()
+    preflight.check_disk(root, 1)
+    return f"{root}, {size_text(shutil.disk_usage(root).free)} free"
+
+
+def _machine() -> Iterator[Check]:
+    cores, memory, _ = this_machine()
+    yield _attempt("disk", _work)
+    found = f"{memory:.0f} GiB for {cores} cores"
+    if memory >= 2 * cores:
+        yield Check("ok", "memory", found)
+    else:
+        yield Check(
+            "note", "memory", found, "Large recipes will use fewer jobs than there are cores."
+        )
+    if git := shutil.which("git"):
+        yield Check("ok", "git", git)
+    else:
+        command = (
+            "winget install Git.Git" if places.HOST == "windows" else "sudo apt-get install git"
+        )
+        yield Check("note", "git", "not on PATH; git sources need it", f"Install it: {command}")
+    if sys.platform != "win32":
+        yield _attempt("wine", lambda: wine.require()[0])
+        return
+
+    import winreg
+
+    key = r"SYSTEM\CurrentControlSet\Control\FileSystem"
+    try:
+        with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as opened:
+            long_paths = bool(winreg.QueryValueEx(opened, "LongPathsEnabled")[0])
+    except OSError:
+        long_paths = False
+    advice = "Builds keep within 260 characters either way, since cl.exe ignores the switch."
+    yield (
+        Check("ok", "long paths", "on")
+        if long_paths
+        else Check("note", "long paths", "off", advice)
+    )
+    toolkits = cuda_toolkit.installed()
+    for version, root in toolkits.items():
+        yield Check(
+            "ok",
+            f"CUDA {version}",
+            f"{root}, {'with' if cuda_toolkit.find_cudnn(version) else 'no'} cuDNN",
+        )
+    if not toolkits:
+        yield Check(
+            "note", "CUDA", "none; only --cuda needs it", "Install it: winget install Nvidia.CUDA"
+        )
+
+
+def _toolchain(name: str) -> str:
+    toolchain = find_toolchain(name)
+    preflight.check_host(toolchain)
+    if not toolchain.toolset:
+        state = (
+            "installed"
+            if toolchain_kit(toolchain).prefix.is_dir()
+            else "installs itself on first use"
+        )
+        return f"{toolchain.summary} ({state})"
+    activate_alone(toolchain, offline=True)
+    instance, toolset = visual_studio.find(toolchain)
+    others = [
+        one for found in visual_studio.instances() for one in found.toolsets if one != toolset
+    ]
+    also = f"; other toolsets: {', '.join(others)}" if others else ""
+    return f"toolset {toolset} and SDK {toolchain.sdk}, from {instance.path}{also}"
+
+
+def _language(toolchain: Toolchain) -> Check:
+    instance, toolset = visual_studio.find(toolchain)
+    if Path(instance.path, "VC/Tools/MSVC", toolset, "bin/Hostx64/x64/1033").is_dir():
+        return Check("ok", "language", "cl.exe speaks English")
+    return Check(
+        "note",
+        "language",
+        "cl.exe has no English messages; torch.compile refuses it, and Ninja may miss headers",
+        visual_studio.ADD_ENGLISH,
+    )
+
+
+def _recipe(name: str, usable: list[str]) -> Check:
+    refusal = Check("note", name, "no toolchain is ready")
+    working = []
+    for toolchain in usable:
+        try:
+            plan = make_plan(Request(recipe=name, toolchain=toolchain), this_machine())
+            preflight.check_disk(places.work(), plan.disk)
+            working.append(f"{plan.version} with {toolchain}")
+        except Failure as failure:
+            refusal = Check("note", name, failure.cause, failure.fix)
+    return Check("ok", name, ", ".join(working)) if working else refusal
+
+
+def examine() -> Iterator[Check]:
+    yield from _machine()
+    usable = []
+    for name in toolchain_files():
+        is_default = name == DEFAULTS[places.HOST]
+        check = _attempt(name, partial(_toolchain, name), "missing" if is_default else "note")
+        yield check
+        if check.state == "ok":
+            usable.append(name)
+            if is_default and find_toolchain(name).toolset:
+                yield _language(find_toolchain(name))
+    yield from (_recipe(name, usable) for name in recipe_folders())

@@ -1,0 +1,42 @@
+"""The smoke stage: install the wheel into a fresh Windows CPython, and run the recipe's tests."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from winwheels import files
+from winwheels.audit import needed_wheels
+from winwheels.model.plan import Plan
+from winwheels.stage import Inputs, Outcome, Stage
+
+
+def _inputs(plan: Plan, before: Outcome) -> Inputs:
+    return {
+        "the wheel": files.digest(before.digest, before.report),
+        "the Python": plan.kits.smoke_python.prefix.name,
+        **{f"smoke/{file.name}": file.sha256 for file in plan.smoke.files},
+        **{package.name: package.sha256 for package in plan.smoke.packages},
+    }
+
+
+def summary(report: dict[str, Any]) -> str:
+    counts = Counter(test["result"] for test in report["tests"])
+    tally = ", ".join(
+        f"{counts[result]} {result}" for result in ("passed", "not run") if counts[result]
+    )
+    skipped = (
+        f"not run: {t['name']}: {t['detail']}" for t in report["tests"] if t["result"] == "not run"
+    )
+    return "\n".join([f"{tally} on {report['platform']}", *skipped])
+
+
+def _run(plan: Plan, before: Outcome) -> Outcome:
+    from winwheels.smoke.session import smoke
+
+    report = smoke(plan, Path(before.outputs[0]), needed_wheels(plan))
+    return replace(before, summary=summary(report), report=before.report | {"smoke": report})
+
+
+STAGE = Stage("smoke", _inputs, _run)

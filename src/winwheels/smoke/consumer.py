@@ -1,0 +1,47 @@
+"""Builds a recipe's smoke/CMakeLists.txt against the installed wheel alone, as a user would."""
+
+from pathlib import Path
+
+from winwheels import process, stage
+from winwheels.compile import setup
+from winwheels.errors import SmokeError
+from winwheels.explain import explain
+from winwheels.model.invocation import program
+from winwheels.model.plan import Plan
+from winwheels.tools.activate import tool_environment
+from winwheels.tools.environment import expand
+
+
+def build(plan: Plan, folder: Path, prefix: Path) -> Path:
+    """Gives the folder that holds the programs."""
+    env = tool_environment(plan)
+    setup.copy_files(plan)
+    programs, build_folder, log = folder / "programs", folder / "b", plan.folders.log("smoke")
+    # The toolchain's settings, and none of the recipe's: the package has to bring what it needs.
+    options = {n: expand(plan.options[n], env) for n in plan.toolchain.options} | {
+        "CMAKE_BUILD_TYPE": "Release",
+        "CMAKE_MAKE_PROGRAM": program(plan.kits.build, "ninja").as_posix(),
+        "CMAKE_PREFIX_PATH": prefix.as_posix(),
+        "CMAKE_RUNTIME_OUTPUT_DIRECTORY": programs.as_posix(),
+    }
+    if plan.toolchain.cmake_file:
+        options["CMAKE_TOOLCHAIN_FILE"] = plan.env["CMAKE_TOOLCHAIN_FILE"]
+    cmake = program(plan.kits.build, "cmake")
+    defines = [f"-D{name}={value}" for name, value in options.items()]
+    commands: list[list[str | Path]] = [
+        [cmake, "-GNinja", *defines, "-S", folder / "tests", "-B", build_folder],
+        [cmake, "--build", build_folder, "--parallel", str(plan.jobs)],
+    ]
+    for command in commands:
+        start = log.stat().st_size
+        code = process.logged(command, env=env, cwd=folder, log=log, limit=stage.seconds_left(plan))
+        if code is None:
+            raise stage.out_of_time("during the smoke tests")
+        if code:
+            found = explain(log, start)
+            raise SmokeError(
+                "A CMake project cannot be built against the installed wheel"
+                + (f":\n{found.excerpt}" if found else "."),
+                (f"{found.cause} {found.fix}\n" if found else "") + f"Whole log: {log}",
+            )
+    return programs

@@ -1,0 +1,225 @@
+"""One smoke run, in a folder with a space in its name, with the build tree out of reach."""
+
+import json
+import re
+import shutil
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from winwheels import files, places, process, stage
+from winwheels.errors import SmokeError
+from winwheels.explain import explain
+from winwheels.model.lock import project_of
+from winwheels.model.plan import Plan
+from winwheels.smoke import consumer, runner
+from winwheels.tools import cuda_toolkit, environment, kits, wine
+from winwheels.tools.activate import activate
+from winwheels.tools.wine import Windows, windows_path
+
+Result = dict[str, str]
+_SET_UP_LIMIT = 1800
+_WITH_COMPILER = "with-compiler/"
+
+
+def smoke(
+    plan: Plan, wheel: Path, others: Sequence[Path], *, redist: bool = False
+) -> dict[str, Any]:
+    """Raises unless every test that could run passed. `redist` lends Microsoft's C++ runtime."""
+    kits.fetch([plan.kits.smoke_python], plan.smoke.packages, offline=plan.request.offline)
+    kits.install(plan.kits.smoke_python)
+    folder = files.fresh_folder(plan.folders.root / "smoke")
+    files.remove(plan.folders.log("smoke"))
+    for file in plan.smoke.files:
+        files.write(folder / "tests" / file.name, file.path.read_bytes())
+    scripts = [
+        f.name
+        for f in plan.smoke.files
+        if re.fullmatch(rf"({_WITH_COMPILER})?[^_/][^/]*\.py", f.name)
+    ]
+    results: list[Result] = []
+    if not scripts:
+        results.append({"name": "smoke/", "result": "not run", "detail": "the recipe has no tests"})
+        files.write(folder / "tests" / "imports.py", _import_script(wheel))
+        scripts = ["imports.py"] if _import_script(wheel) else []
+    shutil.copyfile(runner.__file__, folder / "runner.py")
+    temp = files.fresh_folder(folder / "tmp")
+
+    with _out_of_reach(plan), wine.windows(environment.bare(temp, temp)) as windows:
+        session = _Session(plan, folder, windows)
+        session.install(wheel, others)
+        lent = cuda_toolkit.dll_folders(plan.cuda) if plan.cuda else []
+        if redist:
+            lent.append(plan.kits.smoke_python.prefix / "redist")
+        session.env["WINWHEELS_SMOKE_DLL_FOLDERS"] = ";".join(map(windows_path, lent))
+        if (folder / "tests" / "CMakeLists.txt").is_file():
+            programs = consumer.build(plan, folder, session.site_packages / _module(wheel))
+            session.env["WINWHEELS_SMOKE_PROGRAMS"] = windows_path(programs)
+        for script in scripts:
+            results += session.run_script(script)
+
+    if failed := [f"  {r['name']}: {r['detail']}" for r in results if r["result"] == "failed"]:
+        raise session.failure("\n".join([f"{wheel.name} fails its smoke tests.", *failed]))
+    files.remove(folder)
+    passed = any(r["result"] == "passed" for r in results) and bool(plan.smoke.files)
+    return {
+        "result": "passed" if passed else "not run",
+        "platform": f"CPython {plan.python} for Windows, {windows.description}",
+        "lent_redistributable": redist,
+        "tests": results,
+    }
+
+
+def _module(wheel: Path) -> str:
+    return project_of(wheel.name).replace("-", "_")
+
+
+def _import_script(wheel: Path) -> str:
+    with zipfile.ZipFile(wheel) as archive:
+        tops = (
+            re.fullmatch(r"(\w+)(/__init__)?(\.py|(\.[\w-]+)?\.pyd)", n) for n in archive.namelist()
+        )
+        return "".join(sorted({f"__import__({top[1]!r})\n" for top in tops if top}))
+
+
+@contextmanager
+def _out_of_reach(plan: Plan) -> Iterator[None]:
+    """So that a wheel which still points into the tree fails here, and not at a user's."""
+    if not plan.folders.tree.exists():
+        yield
+        return
+    files.move(plan.folders.tree, plan.folders.hidden_tree)
+    try:
+        yield
+    finally:
+        files.move(plan.folders.hidden_tree, plan.folders.tree)
+
+
+class _Session:
+    def __init__(self, plan: Plan, folder: Path, windows: Windows) -> None:
+        self.plan, self.folder, self.windows = plan, folder, windows
+        self.log = plan.folders.log("smoke")
+        self.venv = folder / "an env"
+        self.site_packages = self.venv / "Lib" / "site-packages"
+        self.env = {
+            "WINWHEELS_SMOKE_VERSION": plan.version,
+            "WINWHEELS_SMOKE_VARIANT": plan.variant,
+            "WINWHEELS_SMOKE_CUDA": plan.cuda,
+            "WINWHEELS_SMOKE_QUICK": "1" * plan.request.quick,
+        }
+
+    def failure(self, cause: str) -> SmokeError:
+        found = explain(self.log)
+        known = f"{found.cause} {found.fix}\n" if found and found.known else ""
+        return SmokeError(cause, f"{known}Whole log: {self.log}")
+
+    def python(
+        self,
+        exe: Path,
+        *arguments: str | Path,
+        limit: float,
+        env: dict[str, str] | None = None,
+        **options: Any,
+    ) -> int | None:
+        words = [windows_path(word) if isinstance(word, Path) else word for word in arguments]
+        left = stage.seconds_left(self.plan)
+        code = process.logged(
+            [*self.windows.launcher, str(exe), "-X", "utf8", "-I", *words],
+            env=(env or self.windows.env) | self.env,
+            cwd=self.folder / "tests",
+            log=self.log,
+            limit=limit if left is None else min(limit, left),
+            **options,
+        )
+        if code is None and left is not None and left < limit:
+            raise stage.out_of_time("during the smoke tests")
+        return code
+
+    def install(self, wheel: Path, others: Sequence[Path]) -> None:
+        base = self.plan.kits.smoke_python
+        if (
+            self.python(
+                kits.interpreter(base),
+                "-m",
+                "venv",
+                "--without-pip",
+                self.venv,
+                limit=_SET_UP_LIMIT,
+            )
+            != 0
+        ):
+            raise self.failure("Windows Python cannot make a virtual environment.")
+        house = self.folder / "wheels"
+        locked = kits.wheelhouse(self.plan.smoke.packages, house)
+        for other in others:
+            shutil.copyfile(other, house / other.name)
+        ours = {project_of(one.name) for one in (wheel, *others)}
+        wheels = [wheel, *(path for path in locked if project_of(path.name) not in ours)]
+        pip: list[str | Path] = [
+            kits.bundled_pip(base),
+            "install",
+            "--no-index",
+            "--no-compile",
+            "--no-cache-dir",
+        ]
+        pip += ["--disable-pip-version-check", "--no-warn-script-location", "--find-links", house]
+        if (
+            self.python(self.venv / "Scripts" / "python.exe", *pip, *wheels, limit=_SET_UP_LIMIT)
+            != 0
+        ):
+            found = explain(self.log)
+            cause = f"pip cannot install {wheel.name}" + (f":\n  {found.text}" if found else ".")
+            if found and "satisfies the requirement" in found.text:
+                fix = f"Add it to `smoke-requires`, and run `doit pin:{self.plan.recipe}`."
+                raise SmokeError(cause, fix)
+            raise self.failure(cause)
+
+    def run_script(self, script: str) -> list[Result]:
+        plan, env, name = self.plan, None, Path(script).name
+        if script.startswith(_WITH_COMPILER):
+            if places.HOST != "windows":
+                return [
+                    {
+                        "name": name,
+                        "result": "not run",
+                        "detail": "it needs a compiler that runs on Windows",
+                    }
+                ]
+            env = activate(
+                plan.toolchain,
+                plan.kits.toolchain,
+                self.folder / "tmp",
+                self.folder / "tmp",
+                plan.cuda,
+            )
+        results: dict[str, Result] = {}
+
+        def on_line(line: str) -> None:
+            if line.startswith(runner.MARK):
+                result = json.loads(line.removeprefix(runner.MARK))
+                results[result["name"]] = result
+
+        python = self.venv / "Scripts" / "python.exe"
+        code = self.python(
+            python,
+            self.folder / "runner.py",
+            self.folder / "tests" / script,
+            limit=plan.smoke.limit,
+            env=env,
+            on_line=on_line,
+        )
+        unfinished = next(
+            (n for n, result in results.items() if result["result"] == "started"), None
+        )
+        if code != 0 or unfinished or not results:
+            detail = f"Python ended with exit code {code}"
+            if code is None:
+                detail = f"it ran for more than {plan.smoke.limit} s (`smoke-limit`)"
+            results[unfinished or name] = {
+                "name": unfinished or name,
+                "result": "failed",
+                "detail": detail,
+            }
+        return [result for result in results.values() if result["result"] != "loaded"]

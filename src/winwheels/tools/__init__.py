@@ -1,0 +1,1 @@
+"""Programs that builds and smoke tests run: found or installed, and checked."""

@@ -1,0 +1,68 @@
+"""A toolchain's environment, ready to run its compilers in."""
+
+import shutil
+from pathlib import Path
+
+from msgspec.structs import astuple, replace
+
+from winwheels import files, places
+from winwheels.errors import MachineError
+from winwheels.model.invocation import fill_toolchain
+from winwheels.model.kits import toolchain_kit
+from winwheels.model.plan import Kit, Plan
+from winwheels.model.toolchain import Toolchain
+from winwheels.tools import cuda_toolkit, environment, kits, vcvars, visual_studio
+
+
+def activate(
+    toolchain: Toolchain, kit: Kit, home: Path, temp: Path, cuda: str = ""
+) -> dict[str, str]:
+    kits.install(kit)
+    home.mkdir(parents=True, exist_ok=True)
+    temp.mkdir(parents=True, exist_ok=True)
+    env = environment.bare(home, temp)
+    if toolchain.toolset:
+        env = vcvars.variables(toolchain, env)
+    if cuda:
+        env = cuda_toolkit.add_to(env, cuda)
+    env = environment.with_path(env, (environment.expand(p, env) for p in toolchain.path))
+    env |= {name.upper(): environment.expand(value, env) for name, value in toolchain.env.items()}
+    if toolchain.toolset and not shutil.which(compiler := env.get("CXX", "cl"), path=env["PATH"]):
+        instance = visual_studio.find(toolchain).instance
+        command = toolchain.install or visual_studio.install_command(toolchain, instance)
+        raise MachineError(
+            f"The {toolchain.name} toolchain needs {compiler}.", f"Install it: {command}"
+        )
+    return env
+
+
+def tool_environment(plan: Plan) -> dict[str, str]:
+    """Install all that a plan runs, and give an environment with none of the recipe's settings."""
+    kits.fetch(astuple(plan.kits), plan.smoke.packages, offline=plan.request.offline)
+    folders = plan.folders
+    env = activate(
+        plan.toolchain,
+        plan.kits.toolchain,
+        folders.home,
+        files.fresh_folder(folders.temp),
+        plan.cuda,
+    )
+    kits.install(plan.kits.tools)
+    kits.install(plan.kits.target_python)
+    kits.install_venv(plan.kits.build, plan.kits.host_python)
+    return environment.with_path(env, plan.path)
+
+
+def build_environment(plan: Plan) -> dict[str, str]:
+    env = tool_environment(plan)
+    return env | {name: environment.expand(value, env) for name, value in plan.env.items()}
+
+
+def activate_alone(toolchain: Toolchain, cuda: str = "", *, offline: bool) -> dict[str, str]:
+    """A toolchain's environment outside any build."""
+    kit, scratch = toolchain_kit(toolchain), places.claim_work() / "tmp"
+    kits.fetch([kit], offline=offline)
+    toolchain = replace(toolchain, runtime=(), licenses=())
+    return activate(
+        fill_toolchain(toolchain, {"toolchain": kit.prefix}), kit, scratch, scratch, cuda
+    )

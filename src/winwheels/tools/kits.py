@@ -1,0 +1,119 @@
+"""Installs locked packages. A kit is complete or absent, and never changes afterwards."""
+
+import os
+import posixpath
+import re
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from winwheels import console, files, places, process
+from winwheels.errors import CommandError
+from winwheels.fetch import store
+from winwheels.fetch.gather import gather
+from winwheels.fetch.unpack import Tree
+from winwheels.model.invocation import program
+from winwheels.model.plan import Kit
+from winwheels.model.source import Source
+from winwheels.text import size_text
+from winwheels.tools.environment import bare
+
+# Beside python.exe, these would stand in for the copies that a wheel forgot to ship.
+_REDISTRIBUTABLE = re.compile(r"(msvcp|vcomp|concrt|vcamp|vccorlib)140.*\.dll|.*140_threads\.dll")
+_COMPLETE = "winwheels-complete"
+
+
+def fetch(kits: Iterable[Kit], more: Iterable[Source] = (), *, offline: bool) -> None:
+    """Download, all at once, what is not installed yet."""
+    absent = (kit for kit in kits if not (kit.prefix / _COMPLETE).exists())
+    haul = gather(
+        [*(package for kit in absent for package in kit.packages), *more], offline=offline
+    )
+    if haul.downloaded:
+        console.say(f"{size_text(haul.downloaded)} downloaded and verified", "tools")
+
+
+def install(kit: Kit) -> None:
+    """Unpack conda packages as they are. Ours work from any folder, so nothing is rewritten."""
+    with files.locked(kit.prefix):
+        if not kit.packages or (kit.prefix / _COMPLETE).exists():
+            return
+        console.say(f"installing {kit.prefix.name}", "tools")
+        with files.staged(kit.prefix) as partial:
+            tree = Tree(partial / "unpack")
+            for package in kit.packages:
+                own = f"info/{package.name.rsplit('-', 2)[0]}"
+                before = set(tree.files)
+                tree.add(replace(package, exclude=("info/recipe", "info/test")))
+                for name in set(tree.files) - before:
+                    if name.startswith("info/"):
+                        tree.files[own + name.removeprefix("info")] = tree.files.pop(name)
+            if places.HOST == "windows":
+                tree.copy_links(8)
+            for name in tree.files:
+                aside = _REDISTRIBUTABLE.fullmatch(posixpath.basename(name))
+                tree.place(name, partial / (f"redist/{aside[0]}" if aside else name))
+            _link(partial, tree.links)
+            files.remove(partial / "unpack")
+            (partial / _COMPLETE).touch()
+
+
+def _link(prefix: Path, links: dict[str, str]) -> None:
+    """Links come after all files, and none goes through another: nothing lands outside."""
+    for name, target in links.items():
+        path = prefix / name
+        if (
+            not any(parent.as_posix() in links for parent in Path(name).parents)
+            and not path.exists()
+        ):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.symlink_to(posixpath.relpath(target, posixpath.dirname(name) or "."))
+
+
+def interpreter(python: Kit) -> Path:
+    windows = python.prefix / "python.exe"
+    return windows if windows.exists() else python.prefix / "bin" / "python"
+
+
+def bundled_pip(python: Kit) -> Path:
+    """The pip that comes inside CPython, as a path that Python runs."""
+    library = "Lib" if interpreter(python).suffix else "lib/python3.*"
+    return next(python.prefix.glob(f"{library}/ensurepip/_bundled/pip-*.whl")) / "pip"
+
+
+def wheelhouse(packages: tuple[Source, ...], folder: Path) -> list[Path]:
+    """Cached wheels under their own names, which pip insists on."""
+    files.fresh_folder(folder)
+    for package in packages:
+        try:
+            os.link(store.path_of(package.sha256), folder / package.name)
+        except OSError:
+            shutil.copyfile(store.path_of(package.sha256), folder / package.name)
+    return [folder / package.name for package in packages]
+
+
+def install_venv(venv: Kit, python: Kit) -> None:
+    install(python)
+    with files.locked(venv.prefix):
+        if (venv.prefix / _COMPLETE).exists():
+            return
+        console.say(f"installing {venv.prefix.name}", "tools")
+        # A virtual environment cannot be moved, so a marker says that it is whole.
+        scratch = files.fresh_folder(venv.prefix) / "scratch"
+        wheels = wheelhouse(venv.packages, scratch)
+        pip: list[str | Path] = [program(venv, "python"), bundled_pip(python), "--isolated"]
+        commands: list[list[str | Path]] = [
+            [interpreter(python), "-m", "venv", "--without-pip", venv.prefix],
+            [*pip, "install", "--no-index", "--no-deps", "--no-compile", *wheels],
+        ]
+        for command in commands:
+            code, output, errors = process.capture(command, env=bare(scratch, scratch), limit=1800)
+            if code != 0:
+                raise CommandError(
+                    f"Installing the build requirements failed:\n{(errors or output).strip()}",
+                    "Correct what it names, and run the same command again.",
+                )
+        files.remove(scratch)
+        (venv.prefix / _COMPLETE).touch()

@@ -1,0 +1,125 @@
+"""Finds the Visual Studio that has the pinned toolset and SDK, or says how to get one."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from winwheels import process
+from winwheels.errors import MachineError
+from winwheels.model.cuda import numbers
+from winwheels.model.toolchain import Toolchain
+
+# The Visual Studio 2022 release of each toolset, which is part of its component's id.
+_RELEASES = {f"14.{30 + minor}": f"17.{minor}" for minor in range(15)}
+ADD_ENGLISH = "Add the English language pack in the Visual Studio Installer."
+
+
+class Instance(NamedTuple):
+    path: Path
+    version: str
+    toolsets: list[str]
+
+
+class Found(NamedTuple):
+    instance: Instance
+    toolset: str  # in full
+
+
+def _programs() -> Path:
+    return Path(os.environ.get("PROGRAMFILES(X86)", "C:/Program Files (x86)"))
+
+
+def _installer(name: str) -> Path:
+    return _programs() / "Microsoft Visual Studio" / "Installer" / name
+
+
+def _instance(path: Path, version: str) -> Instance:
+    compilers = path.glob("VC/Tools/MSVC/*/bin/Hostx64/x64/cl.exe")
+    return Instance(path, version, sorted((cl.parents[3].name for cl in compilers), key=numbers))
+
+
+def instances() -> list[Instance]:
+    """Newest first. Without `-products *`, vswhere leaves out the Build Tools."""
+    vswhere = _installer("vswhere.exe")
+    if not vswhere.is_file():
+        return []
+    answer = process.capture([vswhere, "-products", "*", "-prerelease", "-format", "json", "-utf8"])
+    try:
+        listed = json.loads(answer.output.lstrip("\ufeff"))
+        found = [
+            _instance(Path(one["installationPath"]), one["installationVersion"]) for one in listed
+        ]
+    except (ValueError, KeyError, TypeError):
+        raise MachineError(
+            f"{vswhere} gave no list of installations: {(answer.output or answer.errors)[:200]}",
+            "Repair the Visual Studio Installer, or name the installation with --visual-studio.",
+        ) from None
+    return sorted(found, key=lambda instance: numbers(instance.version), reverse=True)
+
+
+def sdks() -> list[str]:
+    roots = [_programs() / "Windows Kits" / "10"]
+    if sys.platform == "win32":
+        import contextlib
+        import winreg
+
+        name, view = r"SOFTWARE\Microsoft\Windows Kits\Installed Roots", winreg.KEY_WOW64_32KEY
+        with (
+            contextlib.suppress(OSError),
+            winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, name, 0, winreg.KEY_READ | view) as key,
+        ):
+            roots.append(Path(winreg.QueryValueEx(key, "KitsRoot10")[0]))
+    headers = (header for root in roots for header in root.glob("Include/*/um/Windows.h"))
+    return sorted({header.parents[1].name for header in headers}, key=numbers)
+
+
+def install_command(toolchain: Toolchain, instance: Instance | None) -> str:
+    toolset = ".".join(toolchain.toolset.split(".")[:2])
+    compiler = f"VC.{toolset}.{_RELEASES[toolset]}.x86.x64" if toolset in _RELEASES else None
+    if toolset == "14.29":
+        compiler = "VC.14.29.16.11.x86.x64"
+    build = numbers(toolchain.sdk)[2]
+    sdk = f"Windows{11 if build >= 22000 else 10}SDK.{build}"
+    parts = filter(None, ["VC.Tools.x86.x64", compiler, sdk, *toolchain.components])
+    adding = " ".join(f"--add Microsoft.VisualStudio.Component.{part}" for part in parts)
+    if instance:
+        return (
+            f'"{_installer("setup.exe")}" modify --installPath "{instance.path}" --passive {adding}'
+        )
+    package = "Microsoft.VisualStudio.2022.BuildTools"
+    return f'winget install {package} --override "--wait --passive {adding}"'
+
+
+def find(toolchain: Toolchain) -> Found:
+    known = instances() if not toolchain.visual_studio else []
+    if toolchain.visual_studio:
+        known = [_instance(Path(toolchain.visual_studio), "")]
+    wanted = toolchain.toolset.split(".")
+    fitting = [
+        Found(instance, toolset)
+        for instance in known
+        for toolset in reversed(instance.toolsets)
+        if toolset.split(".")[: len(wanted)] == wanted
+    ]
+    if not fitting:
+        listing = [f"  {one.path}: {', '.join(one.toolsets) or 'no C++ tools'}" for one in known]
+        other = (
+            "Choose an installed one with --toolset, or install it"
+            if any(one.toolsets for one in known)
+            else "Install it"
+        )
+        raise MachineError(
+            "\n".join([f"No Visual Studio here has MSVC toolset {toolchain.toolset}.", *listing]),
+            f"{other}: {install_command(toolchain, known[0] if known else None)}",
+        )
+    if toolchain.sdk not in (installed := sdks()):
+        other = "Choose an installed one with --sdk, or install it" if installed else "Install it"
+        raise MachineError(
+            f"Windows SDK {toolchain.sdk} is not among {', '.join(installed)}."
+            if installed
+            else "No Windows SDK is installed.",
+            f"{other}: {install_command(toolchain, fitting[0].instance)}",
+        )
+    return fitting[0]

@@ -1,0 +1,92 @@
+"""Runs Windows programs on Linux, on a Wine that has no Visual C++ runtime to hide behind."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from winwheels import console, files, places, process
+from winwheels.errors import MachineError
+
+INSTALL = "sudo sh -c 'apt-get update && apt-get install -y --no-install-recommends wine wine64'"
+_OVERRIDES = (
+    # No .NET or browser to offer; WMI aborts on Wine 8; a crash should just exit.
+    "mscoree,mshtml,wbemprox,winedbg.exe,winemenubuilder.exe=",
+    # Refuse Wine's own copies, so that a wheel which forgot to ship one fails here as on Windows.
+    "msvcp140,msvcp140_1,msvcp140_2,msvcp140_atomic_wait,msvcp140_codecvt_ids=n",
+    "vcomp140,concrt140,vcruntime140,vcruntime140_1=n",
+    # Wine 8's C runtime lacks functions that NumPy calls: prefer the one beside python.exe.
+    "ucrtbase=n,b",
+)
+
+
+class Windows(NamedTuple):
+    """A place to run Windows programs: this machine, or Wine on it."""
+
+    launcher: tuple[str, ...]
+    env: dict[str, str]
+    description: str
+
+
+def find(name: str = "wine") -> str | None:
+    return shutil.which(name, path=os.defpath) or shutil.which(name)
+
+
+def require() -> tuple[str, str]:
+    wine, server = find(), find("wineserver")
+    if not wine or not server:
+        raise MachineError("Smoke tests run under Wine, which is not installed.", f"Run: {INSTALL}")
+    return wine, server
+
+
+def windows_path(path: Path) -> str:
+    return str(path) if places.HOST == "windows" else "Z:" + str(path).replace("/", "\\")
+
+
+@contextmanager
+def windows(env: dict[str, str], prefix: Path | None = None) -> Iterator[Windows]:
+    if places.HOST == "windows":
+        import platform
+
+        yield Windows((), env, f"Windows {platform.version()}")
+        return
+    wine, server = require()
+    prefix = prefix or places.tools() / "wine"
+    env = env | {
+        "WINEPREFIX": str(prefix),
+        "WINEDEBUG": "-all",
+        "WINEDLLOVERRIDES": ";".join(_OVERRIDES),
+        "KMP_AFFINITY": "disabled",  # Intel's OpenMP asks for NUMA calls that Wine 8 lacks
+    }
+
+    def quietly(*command: str) -> int:
+        # No pipes: the services that these start would hold them open.
+        output = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with process.started(command, env=env, **output) as child:
+            return child.wait()
+
+    # One user at a time, so that stopping Wine stops only what is ours.
+    with files.locked(prefix):
+        complete = prefix / "winwheels-complete"
+        if prefix.exists():
+            quietly(server, "-k")
+        try:
+            if not complete.exists():
+                console.say("setting up Wine", "tools")
+                files.fresh_folder(prefix)
+                if quietly(wine, "wineboot", "-i") or quietly(wine, "winecfg", "-v", "win10"):
+                    raise MachineError(
+                        f"Wine cannot set itself up in {prefix}.",
+                        f"Check the free disk space, and that its 64-bit part is there: {INSTALL}",
+                    )
+                quietly(server, "-k")  # writes the registry
+                complete.touch()
+            quietly(server, "-p60")
+            quietly(wine, "cmd", "/c", "exit")
+            version = process.capture([wine, "--version"], env=env).output.split() or ["wine"]
+            yield Windows((wine,), env, version[0])
+        finally:
+            quietly(server, "-k")

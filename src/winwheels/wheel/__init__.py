@@ -1,0 +1,44 @@
+"""The wheel stage: from what the build left, a wheel whose bytes depend on its content alone."""
+
+from pathlib import Path
+
+from winwheels import files
+from winwheels.model.plan import Plan
+from winwheels.stage import Inputs, Outcome, Stage
+from winwheels.text import size_text, some
+
+
+def _inputs(plan: Plan, before: Outcome) -> Inputs:
+    wheel, toolchain = plan.wheel, plan.toolchain
+    own = (file for file in plan.setup_files if file.name.startswith("recipe/package/"))
+    return {
+        "what was compiled": before.digest,
+        "the wheel's name": f"{wheel.name} {wheel.summary}",
+        "the list of licences": files.digest(wheel.licenses, toolchain.licenses),
+        "the list of files": files.digest(wheel.holds, toolchain.runtime),
+        **{file.name: file.sha256 for file in own},
+    }
+
+
+def _run(plan: Plan, before: Outcome) -> Outcome:
+    from winwheels.wheel import finish, pack, wrap
+
+    folder = files.fresh_folder(plan.folders.root / "wheel")
+    content = folder / "content"
+    raw = wrap.wrap(plan, folder / "wrap") if plan.build == "cmake" else Path(before.outputs[0])
+    name, vendored = finish.finish(plan, raw, content)
+    pack.pack(content, wheel := folder / name)
+    for scratch in (content, folder / "wrap"):
+        files.remove(scratch)
+    sha256, size = files.sha256_of(wheel), wheel.stat().st_size
+    return Outcome(
+        summary=f"{name}, {size_text(size)}"
+        + (f"; vendored {some(list(vendored), 6)}" if vendored else ""),
+        digest=sha256,
+        outputs=(str(wheel),),
+        report=before.report
+        | {"wheel": {"name": name, "sha256": sha256, "size": size, "vendored": vendored}},
+    )
+
+
+STAGE = Stage("wheel", _inputs, _run)
