@@ -25,10 +25,24 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_C_FLAGS_INIT -femulated-tls)
 set(CMAKE_CXX_FLAGS_INIT -femulated-tls)
 
+# mingw-cross.c mends the runtime's thread_local destructors. It has to come first in every link.
+set(_mended "${CMAKE_BINARY_DIR}/CMakeFiles/thread_atexit.a")
+get_property(_is_probe GLOBAL PROPERTY IN_TRY_COMPILE)
+if(NOT _is_probe AND "${CMAKE_CURRENT_LIST_DIR}/mingw-cross.c" IS_NEWER_THAN "${_mended}")
+  execute_process(
+    COMMAND "${CMAKE_C_COMPILER}" --target=${_triple} "--sysroot=${CMAKE_SYSROOT}" -femulated-tls -O2
+            -c mingw-cross.c -o "${_mended}.obj"
+    WORKING_DIRECTORY "${CMAKE_CURRENT_LIST_DIR}" COMMAND_ERROR_IS_FATAL ANY)
+  execute_process(COMMAND "${CMAKE_AR}" rcs "${_mended}" "${_mended}.obj" COMMAND_ERROR_IS_FATAL ANY)
+endif()
+
 # By default each binary gets its own copy of the C++ runtime, and there is nothing to vendor.
 # Libraries that pass C++ objects between DLLs set MINGW_SHARED_RUNTIME.
 set(_link "-fuse-ld=lld -B${_gcc} -L${_gcc} -L${_tools}/${_triple}/lib -pthread")
 string(APPEND _link " -s -Wl,--no-insert-timestamp")
+if(NOT _is_probe)
+  string(APPEND _link " \"${_mended}\"")
+endif()
 if(NOT MINGW_SHARED_RUNTIME)
   string(APPEND _link " -static")
 endif()

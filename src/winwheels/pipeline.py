@@ -21,9 +21,10 @@ class Pipeline:
         if self._outcome is None:
             console.say(self._plan.title, "plan")
             self._lock.enter_context(workplace(self._plan))
-        self._outcome = stage.advance(next_stage, self._plan, self._outcome or Outcome())
-        if last:
-            self._lock.close()
+        with self._lock:
+            self._outcome = stage.advance(next_stage, self._plan, self._outcome or Outcome())
+            if not last:
+                self._lock = self._lock.pop_all()
 
 
 @contextmanager

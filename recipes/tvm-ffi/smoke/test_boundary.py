@@ -1,6 +1,5 @@
 """Values, errors and calls cross between Python and the DLLs, in both directions."""
 
-import gc
 import threading
 
 import tvm_ffi  # not tvm_ffi.testing, which imports pytest
@@ -59,5 +58,4 @@ def test_threads_keep_their_own_errors():
         thread.start()
     for thread in threads:
         thread.join()
-    gc.collect()
     assert seen == {name: {name} for name in "abcd"}

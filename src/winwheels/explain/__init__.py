@@ -58,43 +58,43 @@ def knowledge() -> Knowledge:
 
 
 @cache
-def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
-    either = "|".join(f"(?:{pattern})" for pattern in patterns)
-    return re.compile(either.replace(" ", r"\s+"), re.IGNORECASE)
-
-
-def _hint(pattern: str) -> str:
+def hint(pattern: str) -> str:
     """The longest plain text that every match holds. Plain text is quick to look for."""
     plain = re.sub(r"\\.|\[(\\.|[^\]])*\]|\.", "\0", pattern)
     while "(" in plain:
         plain = re.sub(r"\([^()]*\)", "\0", plain)
-    return max(re.split(r".[?*]|.\{[\d,]+\}|[\0+^$ ]", plain), key=len).lower()
+    return max(re.split(r".[?*]|.\{[\d,]+\}|[\0+^$]", plain), key=len).lower()
+
+
+def _matches(patterns: tuple[str, ...], text: str) -> bool:
+    lowered = text.lower()
+    return any(hint(p) in lowered and re.search(p, text, re.IGNORECASE) for p in patterns)
 
 
 def _cause_of(text: str) -> Cause | None:
-    return next((cause for cause in knowledge().cause if _any_of(cause.match).search(text)), None)
+    return next((cause for cause in knowledge().cause if _matches(cause.match, text)), None)
 
 
 def explain(log: Path | IO[bytes], start: int = 0) -> Diagnosis | None:
     """`start` is a byte offset: errors before it belong to an earlier attempt."""
     known = knowledge()
     patterns = (*known.errors, *known.aftermath, *(p for c in known.cause for p in c.match))
-    everything, warning, aftermath = _any_of(patterns), None, None
-    for number, line, following in candidate_lines(log, start, set(map(_hint, patterns))):
-        if _any_of(known.noise).search(line) or not everything.search(line):
+    warning = aftermath = None
+    for number, line, following in candidate_lines(log, start, set(map(hint, patterns))):
+        if not _matches(patterns, line) or _matches(known.noise, line):
             continue
         excerpt = [line, *_continuation(line, following())]
         cause = _cause_of(line)
         found = Diagnosis(number, line.strip(), "\n".join(excerpt), cause)
-        if cause and cause.warning and not _any_of(known.errors).search(line):
+        if cause and cause.warning and not _matches(known.errors, line):
             warning = warning or found
         elif cause:
             return found
-        elif _any_of(known.errors).search(line):
+        elif _matches(known.errors, line):
             for offset, later in enumerate(excerpt):
                 if cause := _cause_of(later):
                     return Diagnosis(number + offset, later.strip(), found.excerpt, cause)
-            return found._replace(known=_cause_of(" ".join(excerpt)))  # CMake wraps its lines
+            return found._replace(known=_cause_of(" ".join(found.excerpt.split())))  # as CMake wraps
         else:
             aftermath = aftermath or found
     return warning or aftermath

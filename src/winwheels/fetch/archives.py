@@ -18,7 +18,6 @@ import zstandard
 CORRUPT = (
     tarfile.TarError,
     zipfile.BadZipFile,
-    gzip.BadGzipFile,
     lzma.LZMAError,
     zlib.error,
     zstandard.ZstdError,

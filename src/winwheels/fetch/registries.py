@@ -56,7 +56,7 @@ def _on_indexes(file: str) -> Iterator[str]:
 
 
 @cache
-def _pip_settings() -> dict[str, str]:
+def pip_settings() -> dict[str, str]:
     listing = process.capture([sys.executable, "-m", "pip", "config", "list"]).output
     rows = re.findall(
         r"^(global|install|download|:env:)\.([\w-]+)=(.*?)\r?$", listing, re.MULTILINE
@@ -74,7 +74,7 @@ def _pip_settings() -> dict[str, str]:
 def pypi_indexes() -> list[str]:
     from pip._internal.models.index import PyPI
 
-    settings = _pip_settings()
+    settings = pip_settings()
     indexes = [settings.get("index-url", PyPI.simple_url)]
     indexes += settings.get("extra-index-url", "").split()
     return [(i if "://" in i else Path(i).resolve().as_uri()).rstrip("/") for i in indexes]

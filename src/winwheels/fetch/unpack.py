@@ -71,7 +71,9 @@ class Tree:
     def add(self, source: Source) -> None:
         try:
             found, links, folders = self._read(source)
-        except archives.CORRUPT as error:
+        except (*archives.CORRUPT, OSError) as error:
+            if getattr(error, "errno", None):  # the disk; bz2 and gzip raise OSError without one
+                raise
             raise UnreadableError(
                 f"{source.name} has the pinned hash, but is not a whole tar, zip or conda archive "
                 f"({error}).",

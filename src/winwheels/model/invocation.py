@@ -36,7 +36,10 @@ def program(venv: Kit, name: str, host: Host = places.HOST) -> Path:
 
 def cmake_files(toolchain: Toolchain) -> list[Path]:
     ours = sorted((Path(__file__).parents[1] / "compile").glob("*.cmake"))
-    return [*ours, toolchain.cmake_file] if toolchain.cmake_file else ours
+    if file := toolchain.cmake_file:  # with whatever else bears its name, for it to read
+        beside = sorted(file.parent.glob(f"{file.stem}.*"))
+        ours += [path for path in beside if path.suffix not in (".toml", ".lock")]
+    return ours
 
 
 def fill(text: str, values: Values) -> str:
