@@ -42,14 +42,14 @@ def set_up() -> None:
             return
         print("setup   installing winwheels into .venv", file=sys.stderr, flush=True)
         venv.create(VENV, with_pip=True, symlinks=sys.platform != "win32")
-        pip = [str(PYTHON), "-m", "pip", "install", "--disable-pip-version-check", "--no-deps"]
+        pip = [str(PYTHON), "-m", "pip", "install", "-q", "--no-deps", "--no-compile"]
         # Reinstalling also mends what a killed run left half done.
         for words in (
             ["--force-reinstall", "-r", "requirements.txt"],
             ["--no-build-isolation", "-e", "."],
         ):
             # A machine's constraints have no hashes, which pip refuses beside requirements that do.
-            env = os.environ | {"PIP_CONSTRAINT": os.devnull}
+            env = os.environ | {"PIP_CONSTRAINT": os.devnull, "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
             done = subprocess.run(
                 [*pip, *words],
                 cwd=ROOT,

@@ -30,8 +30,7 @@ set(_mended "${CMAKE_BINARY_DIR}/CMakeFiles/thread_atexit.a")
 get_property(_is_probe GLOBAL PROPERTY IN_TRY_COMPILE)
 if(NOT _is_probe AND "${CMAKE_CURRENT_LIST_DIR}/mingw-cross.c" IS_NEWER_THAN "${_mended}")
   execute_process(
-    COMMAND "${CMAKE_C_COMPILER}" --target=${_triple} "--sysroot=${CMAKE_SYSROOT}" -femulated-tls -O2
-            -c mingw-cross.c -o "${_mended}.obj"
+    COMMAND "${CMAKE_C_COMPILER}" --target=${_triple} -O2 -c mingw-cross.c -o "${_mended}.obj"
     WORKING_DIRECTORY "${CMAKE_CURRENT_LIST_DIR}" COMMAND_ERROR_IS_FATAL ANY)
   execute_process(COMMAND "${CMAKE_AR}" rcs "${_mended}" "${_mended}.obj" COMMAND_ERROR_IS_FATAL ANY)
 endif()

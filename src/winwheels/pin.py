@@ -44,6 +44,9 @@ def pin(request: Request, to: str) -> None:
     if to and to not in choice.recipe.versions:
         _add_version(choice, to)
     choice = choose(replace(request, version=to or choice.request.version))
+    if choice.settings.build == "cmake" and not to:  # nothing to learn from the source
+        _lock_requirements(choice, [], [])
+        return
     sources = tuple(located(source, choice.folder) for source in choice.settings.sources)
     gather(sources, offline=request.offline)
     scratch = places.claim_work() / f"pin-{choice.request.recipe}"

@@ -23,6 +23,6 @@ def _lint(arguments: Arguments) -> None:
 
 
 test = simple(
-    "test", "Run the tests.", _declare_test, lambda given: _module("pytest", *given.words)
+    "test", "Run the tests.", _declare_test, lambda given: _module("pytest", "-n2", *given.words)
 )
 lint = simple("lint", "Run ruff and strict mypy.", lambda parser: None, _lint)

@@ -81,7 +81,7 @@ def choose(request: Request) -> Choice:
             else f"Choose another --toolchain, or add `sources` to {recipe_file(folder)}.",
         )
     request = replace(request, version=version)
-    _check_cuda(request, recipe, toolchain)
+    _check_cuda(request, recipe, toolchain, settings(version).oldest_cuda or "0")
     return Choice(request, folder, recipe, toolchain, settings(version))
 
 
@@ -190,13 +190,18 @@ def _holds(block: Settings, request: Request, toolchain: Toolchain) -> bool:
     )
 
 
-def _check_cuda(request: Request, recipe: Recipe, toolchain: Toolchain) -> None:
+def _check_cuda(request: Request, recipe: Recipe, toolchain: Toolchain, oldest: str) -> None:
     if not request.cuda:
         if request.cuda_arch is not None or request.cudnn:
             flag = "--cudnn" if request.cudnn else "--cuda-arch"
             raise UsageError(f"{flag} needs a toolkit.", "Add --cuda X.Y, such as --cuda 12.8.")
         return
     cuda.check_toolset(request.cuda, toolchain)
+    if cuda.numbers(request.cuda) < cuda.numbers(oldest):
+        raise UsageError(
+            f"{request.recipe} {request.version} needs CUDA {oldest} or later.",
+            f"Use --cuda {oldest}, or an older --version.",
+        )
     blocks = [block for block in recipe.blocks(request.version) if isinstance(block, When)]
     for flag in ("cuda", "cudnn"):
         if getattr(request, flag) and not any(getattr(block, flag) for block in blocks):

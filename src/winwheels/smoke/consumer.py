@@ -24,6 +24,8 @@ def build(plan: Plan, folder: Path, prefix: Path) -> Path:
         "CMAKE_PREFIX_PATH": prefix.as_posix(),
         "CMAKE_RUNTIME_OUTPUT_DIRECTORY": programs.as_posix(),
     }
+    if plan.request.quick:
+        options["CMAKE_CXX_FLAGS_RELEASE"] = " ".join(["-DNDEBUG", *plan.toolchain.quick_flags])
     if plan.toolchain.cmake_file:
         options["CMAKE_TOOLCHAIN_FILE"] = plan.env["CMAKE_TOOLCHAIN_FILE"]
     cmake = program(plan.kits.build, "cmake")

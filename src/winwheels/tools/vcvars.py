@@ -42,7 +42,7 @@ def variables(toolchain: Toolchain, start: dict[str, str]) -> dict[str, str]:
             raise MachineError(
                 f"The {toolchain.name} toolchain needs {script}.", f"Install it: {fix}"
             )
-    env = start | _changes(tuple(scripts), _arguments(toolchain.sdk, toolset))
+    env = start | changes(tuple(scripts), _arguments(toolchain.sdk, toolset))
     wanted = {
         "VCTOOLSVERSION": toolset,
         "WINDOWSSDKVERSION": toolchain.sdk,
@@ -61,7 +61,7 @@ def variables(toolchain: Toolchain, start: dict[str, str]) -> dict[str, str]:
 
 
 @cache
-def _changes(scripts: tuple[Path, ...], arguments: str) -> dict[str, str]:
+def changes(scripts: tuple[Path, ...], arguments: str) -> dict[str, str]:
     """The variables that the scripts set.
 
     Paths reach the batch file as variables, so it is ASCII and no character in them is special.

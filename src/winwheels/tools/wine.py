@@ -15,6 +15,8 @@ INSTALL = "sudo sh -c 'apt-get update && apt-get install -y --no-install-recomme
 _OVERRIDES = (
     # No .NET or browser to offer; WMI aborts on Wine 8; a crash should just exit.
     "mscoree,mshtml,wbemprox,winedbg.exe,winemenubuilder.exe=",
+    # The desktop starts on demand, and then holds open the pipes of the process that caused it.
+    "explorer.exe=",
     # Refuse Wine's own copies, so that a wheel which forgot to ship one fails here as on Windows.
     "msvcp140,msvcp140_1,msvcp140_2,msvcp140_atomic_wait,msvcp140_codecvt_ids=n",
     "vcomp140,concrt140,vcruntime140,vcruntime140_1=n",

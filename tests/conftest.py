@@ -1,0 +1,72 @@
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from support.project import Project
+from support.server import Server
+
+from winwheels import files, places
+from winwheels.fetch import download, registries
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+# Real builds share the user's cache, so the compiler is downloaded once.
+SHARED_CACHE = places.cache()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("builds") and sys.platform != "linux":
+        pytest.skip("not run: needs a Linux host")
+    if item.get_closest_marker("windows") and sys.platform != "win32":
+        pytest.skip("not run here: needs a Windows host, which test_under_wine.py provides")
+    if item.get_closest_marker("git") and not shutil.which("git"):
+        pytest.skip("not run: needs git")
+
+
+@pytest.fixture
+def project(request, monkeypatch, capsys):
+    """An empty folder as the current one, with a work root of its own."""
+    root = Path(tempfile.mkdtemp(prefix="ww")).resolve()
+    for name in list(os.environ):
+        if name.startswith("WINWHEELS_"):
+            monkeypatch.delenv(name)
+    builds, hosted = map(request.node.get_closest_marker, ("builds", "windows"))
+    monkeypatch.setenv("WINWHEELS_CACHE", str(SHARED_CACHE if builds else root / "cache"))
+    monkeypatch.setenv("WINWHEELS_WORK", str(root / "w"))
+    monkeypatch.setenv("WINWHEELS_MIRROR", os.environ.get("MIRROR_FOR_TESTS", "") if hosted else "")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setattr(download, "BACKOFF", (0.01, 0.01))
+    remembered = (registries.conda_channel, registries.debian_archives, registries.pip_settings)
+    (root / "project").mkdir()
+    monkeypatch.chdir(root / "project")
+    for function in remembered:
+        function.cache_clear()
+    yield Project(root, capsys)
+    for function in remembered:
+        function.cache_clear()
+    monkeypatch.undo()
+    files.remove(root)
+
+
+@pytest.fixture
+def server():
+    with Server() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def llvm():
+    """The bin folder of the real mingw-cross toolchain."""
+    from winwheels.model.kits import toolchain_kit
+    from winwheels.model.toolchain import find_toolchain
+    from winwheels.tools import kits
+
+    kit = toolchain_kit(find_toolchain("mingw-cross"))
+    kits.fetch([kit], offline=False)
+    kits.install(kit)
+    return kit.prefix / "bin"

@@ -1,0 +1,160 @@
+import gzip
+import os
+import threading
+import time
+from email.utils import formatdate
+
+import pytest
+from support.project import sha256, tar
+
+from winwheels.fetch import download, registries
+
+DATA = tar({"a.txt": os.urandom(50_000)})
+PATH = "/hello-1.0.tar.gz"
+
+
+@pytest.fixture
+def hello(project, server):
+    project.recipe(f'url = "{server.serve(PATH, DATA)}", sha256 = "{sha256(DATA)}"')
+    return project
+
+
+def cached(project):
+    return [path.name for path in (project.root / "cache").rglob("*") if path.is_file() and path.stat().st_size]
+
+
+def test_a_file_is_cached_by_its_hash_and_fetched_once(hello, server):
+    hello.ok("patch:hello")
+    assert cached(hello) == [sha256(DATA)]
+    assert "fetch   up to date" in hello.ok("patch:hello").err
+    assert "nothing to download" in hello.ok("patch:hello", "--quick", "--offline").err
+    assert len(server.requests) == 1
+
+
+def test_s4_a_regenerated_archive_shows_both_hashes_and_is_not_cached(project, server):
+    plain = tar({"a.txt": "a\n" * 999}, mode="w")
+    pinned, served = gzip.compress(plain, 1, mtime=0), gzip.compress(plain, 9, mtime=0)
+    recipe = project.recipe(f'url = "{server.serve(PATH, served)}", sha256 = "{sha256(pinned)}"')
+    before = recipe.read_bytes()
+    message = project.fails("patch:hello")
+    assert f"expected sha256 {sha256(pinned)}" in message
+    assert f"got      sha256 {sha256(served)}" in message
+    assert server.url + PATH in message
+    assert cached(project) == [] and recipe.read_bytes() == before
+
+
+def test_s4_a_wrong_mirror_gives_way_to_the_next(hello, server, monkeypatch):
+    hello.write(f"bad/{sha256(DATA)}", "something else")
+    server.serve(f"/mirror/{sha256(DATA)}", DATA)
+    monkeypatch.setenv("WINWHEELS_MIRROR", f"{hello.folder / 'bad'};{server.url}/mirror/")
+    hello.ok("patch:hello")
+    assert [path for path, *_ in server.requests] == [f"/mirror/{sha256(DATA)}"]
+
+
+def test_offline_uses_folder_mirrors_and_no_server(hello, server, monkeypatch):
+    monkeypatch.setenv("WINWHEELS_MIRROR", f"{server.url}/mirror;{hello.folder / 'my mirror'}")
+    assert "--offline is on" in hello.fails("patch:hello", "--offline")
+    hello.write(f"my mirror/{sha256(DATA)}", DATA)
+    hello.ok("patch:hello", "--offline")
+    assert not server.requests
+
+
+def test_a_broken_download_is_resumed_for_as_long_as_it_advances(hello, server):
+    server.faults[PATH] = [{"cut": 10_000}] * 4
+    hello.ok("patch:hello")
+    assert [headers.get("Range") for _, headers, _ in server.requests] == [None, *(f"bytes={n}0000-" for n in (1, 2, 3, 4))]
+
+
+def test_a_server_without_ranges_starts_over(hello, server):
+    server.faults[PATH] = [{"cut": 10_000}, {"no_ranges": True}]
+    hello.ok("patch:hello")
+    assert cached(hello) == [sha256(DATA)]
+
+
+def test_a_wrong_beginning_from_an_earlier_run_is_dropped(hello, server):
+    hello.write(hello.root / "cache" / "incoming" / sha256(DATA), "junk")
+    hello.ok("patch:hello")
+    assert [headers.get("Range") for _, headers, _ in server.requests] == ["bytes=4-", None]
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_retry_after_is_honoured(hello, server, monkeypatch, as_date):
+    waits = []
+    monkeypatch.setattr(download, "time", type("Clock", (), {"sleep": waits.append, "time": lambda: 1000.0}))
+    server.faults[PATH] = [{"status": 429, "headers": {"Retry-After": formatdate(1030) if as_date else 30}}]
+    hello.ok("patch:hello")
+    assert waits == [30]
+
+
+def test_a_wait_beyond_reason_is_reported(hello, server):
+    server.faults[PATH] = [{"status": 503, "headers": {"Retry-After": 3600}}]
+    assert "asks us back in 3600 s" in hello.fails("patch:hello")
+
+
+def test_a_silent_server_times_out(hello, server, monkeypatch):
+    monkeypatch.setattr(download, "TIMEOUTS", (5, 0.05))
+    server.faults[PATH] = [{"wait": lambda: time.sleep(2)}] * 3
+    assert "no answer in time" in hello.fails("patch:hello")
+
+
+def test_every_missing_source_is_named_and_no_password(project, server):
+    url = server.url.replace("//", "//me:secret@")
+    project.recipe(f'url = "{url}/a.zip?token=secret", sha256 = "{"a" * 64}" }}, {{ url = "{url}/b.zip", sha256 = "{"b" * 64}"')
+    message = project.fails("patch:hello")
+    assert "2 sources cannot be had" in message
+    assert "a.zip: HTTP 404" in message and "b.zip: HTTP 404" in message
+    assert "WINWHEELS_MIRROR" in message and "secret" not in message
+    assert len(server.requests) == 2
+
+
+def test_sources_download_at_the_same_time(project, server):
+    both, other = threading.Barrier(2, timeout=20), tar({"b.txt": "b"})
+    server.faults.update({"/a": [{"wait": both.wait}], "/b": [{"wait": both.wait}]})
+    project.recipe(f'url = "{server.serve("/a", DATA)}", sha256 = "{sha256(DATA)}" }}, {{ url = "{server.serve("/b", other)}", sha256 = "{sha256(other)}"')
+    project.ok("patch:hello")
+    assert not both.broken
+
+
+def test_a_proxy_is_used(project, server, monkeypatch):
+    url = f"{server.url}/behind-the-proxy.tar.gz"
+    server.serve(url, DATA)  # a proxy is asked for the whole URL
+    monkeypatch.setenv("http_proxy", server.url)
+    monkeypatch.delenv("NO_PROXY")
+    project.recipe(f'url = "{url}", sha256 = "{sha256(DATA)}"')
+    project.ok("patch:hello")
+    assert server.requests[0][0] == url
+
+
+def test_a_damaged_cache_is_mended(hello, server):
+    hello.ok("patch:hello")
+    (hello.root / "cache" / "files" / sha256(DATA)).write_bytes(b"rot")
+    assert "was touched" in hello.ok("patch:hello").err
+    assert (hello.root / "cache" / "files" / sha256(DATA)).read_bytes() == DATA
+
+
+def test_pypi_is_found_through_pips_settings(project, server, monkeypatch):
+    server.serve("/simple/my-hello/", b'<a href="../../f/my_hello-1.0.tar.gz#sha256=0">x</a>')
+    server.serve("/f/my_hello-1.0.tar.gz", DATA)
+    monkeypatch.setenv("PIP_INDEX_URL", f"{server.url}/simple")
+    project.recipe(f'pypi = "my_hello-1.0.tar.gz", sha256 = "{sha256(DATA)}"')
+    project.ok("patch:hello")
+    assert list(project.files()) == ["a.txt"]
+
+
+def test_debian_is_found_in_the_pool(project, server, monkeypatch):
+    server.serve("/debian/pool/main/libh/libhello/libhello_1.0%2Bds.orig.tar.gz", DATA)
+    monkeypatch.setenv("WINWHEELS_DEBIAN", f"{server.url}/debian")
+    project.recipe(f'debian = "libhello_1.0+ds.orig.tar.gz", sha256 = "{sha256(DATA)}"')
+    project.ok("patch:hello")
+    assert list(project.files()) == ["a.txt"]
+
+
+@pytest.mark.parametrize("settings", ["channel_alias: {}", "channels:\n  - {}/conda-forge/", "custom_channels:\r\n  conda-forge: '{}'"])
+def test_conda_is_found_through_condas_settings(project, server, monkeypatch, settings):
+    data = tar({"Library/a.txt": "a"}, top="", mode="w:bz2")
+    server.serve("/conda-forge/win-64/hello-1.0-0.tar.bz2", data)
+    monkeypatch.setenv("CONDARC", str(project.write("condarc", settings.format(server.url))))
+    assert registries.conda_channel() == f"{server.url}/conda-forge"
+    project.recipe(f'conda = "win-64/hello-1.0-0.tar.bz2", sha256 = "{sha256(data)}"')
+    project.ok("patch:hello")
+    assert list(project.files()) == ["Library/a.txt"]

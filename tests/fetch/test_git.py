@@ -1,0 +1,106 @@
+import shutil
+import subprocess
+
+import pytest
+from support.project import git
+
+from winwheels import files
+from winwheels.fetch import git as git_sources
+
+pytestmark = pytest.mark.git
+WHOLE = {"top.c", "third/mid.c", "third/deep/leaf.c", ".gitmodules", "third/.gitmodules"}
+
+
+@pytest.fixture
+def nested(project):
+    project.repository("leaf", {"leaf.c": "leaf\n"})
+    project.repository("mid", {"mid.c": "mid\n"}, {"deep": "leaf"})
+    folder, commit = project.repository("top", {"top.c": "top\n"}, {"third": "mid"})
+    git(folder, "tag", "-a", "v1.0", "-m", "one")
+    project.top, project.commit = folder, commit
+    project.pin = f"git = '{folder}', commit = \"{commit}\""
+    project.recipe(project.pin)
+    return project
+
+
+def test_the_pinned_commit_comes_with_its_submodules_whatever_came_later(nested):
+    nested.write(nested.top / "top.c", "later\n")
+    git(nested.top, "commit", "-am", "later")
+    report = nested.ok("patch:hello", "--json").json
+    assert set(nested.files()) == WHOLE and nested.files()["top.c"] == b"top\n"
+    assert list(report["submodules"]) == ["top/third", "top/third/deep"]
+
+
+def test_submodules_can_be_chosen(nested):
+    nested.recipe(f"{nested.pin}, submodules = false")
+    nested.ok("patch:hello")
+    assert set(nested.files()) == {"top.c", ".gitmodules"}
+    nested.recipe(f'{nested.pin}, submodules = ["thrid"]')
+    assert "Did you mean 'third'?" in nested.fails("patch:hello")
+
+
+def test_s5_an_emptied_submodule_is_repaired(nested):
+    nested.ok("patch:hello")
+    shutil.rmtree(nested.tree / "third")
+    assert "third/deep/leaf.c" in nested.ok("patch:hello").err
+    assert set(nested.files()) == WHOLE
+
+
+def test_s5_a_damaged_cache_and_a_killed_fetch_are_repaired(nested):
+    leaf = nested.ok("patch:hello", "--json").json["submodules"]["top/third/deep"]
+    for pack in git_sources.packs(leaf):
+        files.remove(pack)
+    nested.write(nested.root / "cache" / "git" / f".{leaf}.partial" / "objects" / "half", "x")
+    files.remove(nested.tree)
+    nested.ok("patch:hello")
+    assert set(nested.files()) == WHOLE
+
+
+def test_s5_fetch_is_not_done_while_a_submodule_is_missing(nested):
+    leaf = nested.root / "repositories" / "leaf"
+    leaf.rename(leaf.with_name("away"))
+    assert "repositories/leaf at" in nested.fails("patch:hello")
+    leaf.with_name("away").rename(leaf)
+    nested.ok("patch:hello")
+    assert set(nested.files()) == WHOLE
+
+
+def test_a_tag_must_agree_with_the_commit(nested):
+    nested.recipe(f'{nested.pin}, tag = "v1.0"')
+    nested.ok("patch:hello")
+    git(nested.top, "commit", "--allow-empty", "-m", "later")
+    git(nested.top, "tag", "-f", "v1.0")
+    message = nested.fails("patch:hello", "--quick")
+    assert f"pinned {nested.commit}" in message and f"tagged {git(nested.top, 'rev-parse', 'HEAD')}" in message
+
+
+def test_s2_s3_the_users_git_settings_change_nothing(project, monkeypatch):
+    folder, _ = project.repository("top", {"real.h": "a\nb\n", ".gitattributes": "*.h export-ignore\n"})
+    blob = subprocess.run(["git", "hash-object", "-w", "--stdin"], cwd=folder, input="real.h", capture_output=True, text=True, check=True).stdout
+    git(folder, "update-index", "--add", "--cacheinfo", f"120000,{blob.strip()},api.h")
+    git(folder, "commit", "-m", "a link")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(project.write("config", "[core]\nautocrlf=true\nsymlinks=false\n")))
+    project.recipe(f"git = '{folder}', commit = \"{git(folder, 'rev-parse', 'HEAD')}\"")
+    project.ok("patch:hello")
+    assert project.files()["api.h"] == project.files()["real.h"] == b"a\nb\n"
+
+
+def test_a_local_clone_stands_in_for_a_server_that_cannot_be_reached(nested, server, monkeypatch):
+    git(nested.root, "clone", "--recurse-submodules", nested.top, "clone")
+    nested.recipe(f'git = "{server.url}/top", commit = "{nested.commit}"')
+    message = nested.fails("patch:hello")
+    assert f"{server.url}/top at {nested.commit}" in message and "local clone" in message
+    monkeypatch.setenv("WINWHEELS_MIRROR", str(nested.root / "clone"))
+    nested.ok("patch:hello", "--offline")
+    assert set(nested.files()) == WHOLE
+
+
+def test_an_exported_mirror_stands_in_too(nested, server, monkeypatch):
+    commits = nested.ok("patch:hello", "--json").json["submodules"].values()
+    for commit in (nested.commit, *commits):
+        git_sources.export(commit, nested.root / "mirror")
+    for gone in ("cache", "repositories", "w"):
+        files.remove(nested.root / gone)
+    monkeypatch.setenv("WINWHEELS_MIRROR", str(nested.root / "mirror"))
+    nested.ok("patch:hello", "--offline")
+    assert set(nested.files()) == WHOLE

@@ -1,0 +1,104 @@
+import random
+import shutil
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from winwheels import binary
+from winwheels.errors import UsageError
+from winwheels.model import cuda
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["8.6;9.0+PTX", "8.6 9.0+ptx", "sm_86,sm_90,compute_90", '"8.6; 9.0 + PTX;"', "86 90+PTX 8.6", "['8.6', '9.0+PTX']", "“8.6;9.0+PTX”", "86-real;90-real;90-virtual", "SM_86 Hopper+PTX"],
+)
+def test_what_people_type_gives_the_same_flags(project, typed):
+    assert project.ok("gencode", typed, "--cuda", "12.8").out.split() == [
+        "-gencode=arch=compute_86,code=sm_86",
+        "-gencode=arch=compute_90,code=sm_90",
+        "-gencode=arch=compute_90,code=compute_90",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("typed", "toolkit", "codes"),
+    [
+        ("8.0;9.0a", "12.4", "sm_80 sm_90a"),
+        ("9.0a(9.0)", "12.4", "sm_90a"),
+        ("12.0f 100a", "12.9", "sm_100a sm_120f"),
+        ("Ampere", "11.0", "sm_80"),
+        ("blackwell+ptx", "13.0", "sm_100 sm_103 sm_120 compute_120"),
+        ("All", "13.0", "sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_103 sm_120"),
+    ],
+)
+def test_c1_lists_that_pass(typed, toolkit, codes):
+    assert [arch.code for arch in cuda.parse_archs(typed, toolkit)] == codes.split()
+
+
+@pytest.mark.parametrize(
+    ("typed", "toolkit", "said"),
+    [
+        ("8.0;8.6", "11.0", "'8.6' needs CUDA 11.1"),
+        ("7.0;8.0", "13.0", "'7.0' was last in CUDA 12.9"),
+        ("12.0f", "12.8", "'12.0f' needs CUDA 12.9"),
+        ("8.6a", "12.8", "sm_86a, which does not exist"),
+        ("8,6", "12.8", "'8' is not a GPU architecture"),
+        ("Ampre", "12.8", "Did you mean 'Ampere'?"),
+        ("Pascal", "13.0", "cannot compile for Pascal"),
+        ("native", "12.8", "depends on the machine"),
+        ("8.6(8.0)", "12.8", "Write 8.6."),
+        ("12.0 12.0f", "13.0", "cannot be in one binary"),
+        ("", "12.8", "is empty"),
+        ("8.6=x", "12.8", "'8.6=x' is not"),
+    ],
+)
+def test_c1_an_entry_that_cannot_work_is_named(project, typed, toolkit, said):
+    assert said in project.fails("gencode", typed, "--cuda", toolkit)
+
+
+@given(st.lists(st.text("0189.af+PTXsm_()-", min_size=1, max_size=8).filter(lambda e: e.strip("+") == e), min_size=1, max_size=4))
+def test_no_entry_is_dropped_in_silence(entries):
+    try:
+        together = set(cuda.parse_archs(";".join(entries), "12.9"))
+    except UsageError:
+        return
+    for entry in entries:
+        alone = set(cuda.parse_archs(entry, "12.9"))
+        assert alone and alone <= together
+
+
+def nvcc_13_0():
+    nvcc = shutil.which("nvcc")
+    if not nvcc or "release 13.0" not in subprocess.run([nvcc, "--version"], capture_output=True, text=True, check=False).stdout:
+        pytest.skip("not run: needs nvcc 13.0")
+    return nvcc
+
+
+def test_the_table_is_nvccs_own():
+    listed = subprocess.run([nvcc_13_0(), "--list-gpu-code"], capture_output=True, text=True, check=True).stdout.split()
+    accepted = []
+    for capability in cuda.facts().gpus:
+        try:
+            accepted.append(cuda.parse_archs(capability, "13.0")[0].code)
+        except UsageError:
+            assert f"sm_{capability.replace('.', '')}" not in listed
+    assert sorted(accepted) == sorted(listed)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_nvcc_takes_every_list_and_makes_exactly_those_targets(tmp_path, seed):
+    nvcc, chance = nvcc_13_0(), random.Random(seed)
+    words = [c + s for c, gpu in cuda.facts().gpus.items() for s in ("", "a", "f") if not s or getattr(gpu, s)]
+    words += ["Ampere", "Blackwell", "compute_90", "compute_120f", "sm_100a"]
+    while True:
+        try:
+            archs = cuda.parse_archs(" ".join(w + chance.choice(["", "+PTX"]) for w in chance.sample(words, 3)), "13.0")
+            break
+        except UsageError:
+            continue
+    (tmp_path / "k.cu").write_text("__global__ void k() {}\n")
+    subprocess.run([nvcc, "--fatbin", "k.cu", *cuda.gencode_flags(archs)], cwd=tmp_path, check=True)
+    assert binary.read_path(tmp_path / "k.fatbin").gpu == set(archs)

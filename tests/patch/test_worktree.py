@@ -1,0 +1,115 @@
+import pytest
+from support.project import git, sha256, tar
+
+from winwheels.model.planner import make_plan, this_machine
+from winwheels.model.request import Request
+from winwheels.patch import worktree
+
+
+def change(name, old, new):
+    return f"--- a/{name}\n+++ b/{name}\n@@ -1 +1 @@\n-{old}\n+{new}\n"
+
+
+@pytest.fixture
+def hello(project):
+    project.recipe({"a.c": "a\n", "b.c": "b\r\nb2\r\n", "c.c": "c\n"})
+    project.patch(change("a.c", "a", "A"))
+    project.ok("patch:hello")
+    return project
+
+
+def test_a_changed_patch_rewrites_only_its_file_and_says_why(hello):
+    times = {path.name: path.stat().st_mtime_ns for path in hello.tree.iterdir()}
+    hello.patch(change("a.c", "a", "AA"))
+    said = hello.ok("patch:hello").err
+    assert "again, because 0001-fix.patch changed" in said and "1 file written" in said
+    assert [p.name for p in hello.tree.iterdir() if p.stat().st_mtime_ns != times[p.name]] == ["a.c"]
+    assert "patch   up to date" in hello.ok("patch:hello").err
+
+
+def test_a_removed_patch_is_undone(hello):
+    added = hello.patch("--- /dev/null\n+++ b/d/new.c\n@@ -0,0 +1 @@\n+n\n", "0002-add.patch")
+    hello.ok("patch:hello")
+    added.unlink()
+    assert "0002-add.patch is gone" in hello.ok("patch:hello").err
+    assert not (hello.tree / "d").exists()
+
+
+@pytest.mark.parametrize("name", ["c.c", "new.c"])
+def test_hand_edits_stop_the_stage_and_survive_it(hello, name):
+    (hello.tree / name).write_text("mine")
+    hello.patch(change("c.c", "c", "C"), "0002-more.patch")
+    message = hello.fails("patch:hello")
+    assert name in message and "refresh:hello" in message and "--discard-edits" in message
+    assert (hello.tree / name).read_text() == "mine"
+
+    hello.ok("patch:hello", "--discard-edits")
+    assert hello.files() == {"a.c": b"A\n", "b.c": b"b\r\nb2\r\n", "c.c": b"C\n"}
+    assert [path.read_text() for path in hello.work.glob(f"*/replaced/*/{name}")] == ["mine"]
+
+
+def test_an_editors_leftovers_and_a_touch_are_no_edits(hello):
+    hello.write(hello.tree / "a.c~", "backup")
+    hello.write(hello.tree / "c.c", "c\n")
+    assert "patch   up to date" in hello.ok("patch:hello").err
+
+
+def test_what_a_build_writes_is_no_edit_but_a_later_change_is(hello):
+    with worktree.building(make_plan(Request(recipe="hello"), this_machine()).folders):
+        hello.write(hello.tree / "generated.h", "made")
+        hello.write(hello.tree / "c.c", "rewritten")
+    assert "patch   up to date" in hello.ok("patch:hello").err
+    hello.write(hello.tree / "c.c", "and then edited")
+    assert "edits that no patch holds: c.c." in hello.fails("patch:hello")
+
+
+def test_refresh_turns_edits_into_the_next_patch(hello):
+    hello.write(hello.tree / "b.c", "b\r\nB2\r\n")
+    hello.write(hello.tree / "d/new.c", "no newline")
+    (hello.tree / "c.c").unlink()
+    edited = hello.files()
+    path = hello.ok("refresh:hello", "--why", "Fix the B's").out.strip()
+    assert path == str(hello.folder / "patches/hello/1.0/0002-fix-the-b-s.patch")
+    assert "no edits" in hello.ok("refresh:hello").err
+
+    hello.ok("patch:hello", "--quick")
+    (fresh,) = hello.work.glob("*-quick/t/src")
+    assert {p.relative_to(fresh).as_posix(): p.read_bytes() for p in fresh.rglob("*.c")} == edited
+
+
+def test_refresh_refuses_what_it_would_get_wrong(hello):
+    hello.write(hello.tree / "a.c", "mine\n")
+    hello.patch(change("a.c", "a", "theirs"))
+    assert "Both a.c and the patches" in hello.fails("refresh:hello")
+    hello.write(hello.tree / "a.c", b"\0\1\2")
+    assert "a.c is not text" in hello.fails("refresh:hello")
+    assert "There is no work tree" in hello.fails("refresh:hello", "--quick")
+
+
+def test_pin_adds_a_version_and_says_which_patches_still_apply(project, server):
+    old, new = tar({"a": "a\n", "b": "b\n"}), tar({"a": "a\n", "b": "fixed upstream\n"})
+    server.serve("/11.0/hello-1.1.tar.gz", new)
+    recipe = project.recipe(f'url = "{server.serve("/11.0/hello-1.0.tar.gz", old)}", sha256 = "{sha256(old)}"', top="# Mine.")
+    project.patch(change("a", "a", "A"), "0001-a.patch")
+    project.patch(change("b", "b", "B"), "0002-b.patch")
+    before = recipe.read_text()
+    assert "HTTP 404" in project.fails("pin:hello", "--to", "1.2")
+    assert recipe.read_text() == before
+
+    said = project.ok("pin:hello", "--to", "1.1").out
+    assert "applies  0001-a.patch" in said and "stale    0002-b.patch: in b, hunk 1" in said
+    assert recipe.read_text().startswith(before)
+    plan = project.ok("plan:hello", "--json").json
+    assert (plan["version"], plan["sources"][0]["sha256"], len(plan["patches"])) == ("1.1", sha256(new), 2)
+
+
+@pytest.mark.git
+def test_pin_follows_a_git_tag(project):
+    folder, commit = project.repository("top", {"a": "a\n"})
+    git(folder, "tag", "v1.0")
+    git(folder, "commit", "--allow-empty", "-m", "next")
+    git(folder, "tag", "-a", "v2.0", "-m", "two")
+    project.recipe(f"git = '{folder}', commit = \"{commit}\", tag = \"v1.0\"")
+    project.ok("pin:hello", "--to", "v2.0")
+    (source,) = project.ok("plan:hello", "--json").json["sources"]
+    assert (source["tag"], source["commit"]) == ("v2.0", git(folder, "rev-parse", "HEAD"))
