@@ -12,7 +12,9 @@ from support.server import Server
 from winwheels import files, places
 from winwheels.fetch import download, registries
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=150
+)
 settings.load_profile("seeded")
 
 # Real builds share the user's cache, so the compiler is downloaded once.

@@ -63,10 +63,21 @@ def all_end(family):
 def test_a_time_limit_ends_the_whole_tree(tmp_path):
     (tmp_path / "family.py").write_text(FAMILY)
     family = []
-    with process.started([sys.executable, "family.py", "1"], cwd=tmp_path, stdout=subprocess.PIPE) as child:
+    with process.started(
+        [sys.executable, "family.py", "1"], cwd=tmp_path, stdout=subprocess.PIPE
+    ) as child:
         family = [psutil.Process(int(child.stdout.readline())) for _ in range(2)]
     assert all_end(family)
-    assert process.logged([sys.executable, "family.py", "0"], env=os.environ, cwd=tmp_path, log=tmp_path / "log", limit=0.1) is None
+    assert (
+        process.logged(
+            [sys.executable, "family.py", "0"],
+            env=os.environ,
+            cwd=tmp_path,
+            log=tmp_path / "log",
+            limit=0.1,
+        )
+        is None
+    )
 
 
 def test_the_whole_tree_ends_when_we_are_killed(tmp_path):

@@ -19,42 +19,73 @@ def found(project, *files):
     findings = result.json["findings"]
     assert result.code == any(one["severity"] == "error" for one in findings)
     assert all(one["fix"] for one in findings)
-    return sorted((one["code"], one["subject"]) for one in findings), project.run("inspect", *files).out
+    return sorted((one["code"], one["subject"]) for one in findings), project.run(
+        "inspect", *files
+    ).out
 
 
 def test_a_sound_wheel_is_clean(project, make):
-    imports = {"B.DLL": ["f", "g @1 NONAME"], "KERNEL32.dll": ["Sleep"], "python312.dll": ["Py_Main"], "VCRUNTIME140.dll": ["x"]}
-    members = {"x/a.cp312-win_amd64.pyd": make.dll("a.pyd", imports=imports), "x.libs/b.dll": make.dll("b.dll")}
+    imports = {
+        "B.DLL": ["f", "g @1 NONAME"],
+        "KERNEL32.dll": ["Sleep"],
+        "python312.dll": ["Py_Main"],
+        "VCRUNTIME140.dll": ["x"],
+    }
+    members = {
+        "x/a.cp312-win_amd64.pyd": make.dll("a.pyd", imports=imports),
+        "x.libs/b.dll": make.dll("b.dll"),
+    }
     assert found(project, wheel(project.folder, members))[0] == []
 
 
-@pytest.mark.parametrize("dll", ["libomp140.x86_64.dll", "msvcp140d.dll", "ucrtbased.dll", "vcruntime140_1d.dll"])
-def test_d1_a_runtime_that_may_not_be_shipped_is_an_error_wherever_a_copy_lies(project, make, monkeypatch, dll):
+@pytest.mark.parametrize(
+    "dll", ["libomp140.x86_64.dll", "msvcp140d.dll", "ucrtbased.dll", "vcruntime140_1d.dll"]
+)
+def test_d1_a_runtime_that_may_not_be_shipped_is_an_error_wherever_a_copy_lies(
+    project, make, monkeypatch, dll
+):
     copy = make.dll(dll)
     monkeypatch.setenv("PATH", str(project.write(f"System32/{dll}", copy).parent))
     members = {"x/fbgemm.dll": make.dll("fbgemm.dll", exports=["g"], imports={dll: ["f"]})}
     for shipped in ({}, {f"x/{dll}": copy}):
-        assert found(project, wheel(project.folder, members | shipped))[0] == [("runtime-not-redistributable", dll)]
+        assert found(project, wheel(project.folder, members | shipped))[0] == [
+            ("runtime-not-redistributable", dll)
+        ]
 
 
 @pytest.mark.parametrize(("delay", "code"), [([], "missing-dll"), (["c.dll"], "missing-delay-dll")])
 def test_d2_the_chain_is_drawn_down_to_what_is_missing(project, make, delay, code):
-    members = {"x/a.pyd": make.dll("a.pyd", ["i"], {"b.dll": ["g"]}), "x/b.dll": make.dll("b.dll", ["g"], {"c.dll": ["f"]}, delay)}
+    members = {
+        "x/a.pyd": make.dll("a.pyd", ["i"], {"b.dll": ["g"]}),
+        "x/b.dll": make.dll("b.dll", ["g"], {"c.dll": ["f"]}, delay),
+    }
     first = wheel(project.folder, members)
     codes, text = found(project, first)
     assert codes == [(code, "c.dll")]
     assert "    x/a.pyd\n    `-- x/b.dll\n        `-- c.dll  (missing)\n" in text
-    assert found(project, first, wheel(project.folder, {"y/c.dll": make.dll("c.dll")}, "y-1-py3-none-win_amd64.whl"))[0] == []
+    assert (
+        found(
+            project,
+            first,
+            wheel(project.folder, {"y/c.dll": make.dll("c.dll")}, "y-1-py3-none-win_amd64.whl"),
+        )[0]
+        == []
+    )
 
 
 def test_a_dll_on_its_own_finds_its_neighbours(project, make):
     path = project.write("a.dll", make.dll("a.dll", ["g"], {"b.dll": ["f"], "msvcp140.dll": ["m"]}))
-    assert found(project, path)[0] == [("missing-dll", "b.dll"), ("runtime-not-shipped", "msvcp140.dll")]
+    assert found(project, path)[0] == [
+        ("missing-dll", "b.dll"),
+        ("runtime-not-shipped", "msvcp140.dll"),
+    ]
     project.write("B.dll", make.dll("b.dll"))
     assert found(project, path)[0] == [("runtime-not-shipped", "msvcp140.dll")]
 
 
-@pytest.mark.parametrize(("linker", "runtime", "bad"), [(40, 28, True), (40, 44, False), (29, 28, False)])
+@pytest.mark.parametrize(
+    ("linker", "runtime", "bad"), [(40, 28, True), (40, 44, False), (29, 28, False)]
+)
 def test_d3_new_code_on_an_old_runtime(project, make, linker, runtime, bad):
     members = {
         "x/a.pyd": make.dll("a.pyd", ["g"], {"msvcp140.dll": ["f"]}, linker=bytes([14, linker])),
@@ -66,24 +97,43 @@ def test_d3_new_code_on_an_old_runtime(project, make, linker, runtime, bad):
 
 
 def test_d4_each_symbol_is_checked(project, make):
-    members = {"x/a.pyd": make.dll("a.pyd", ["i"], {"b.dll": ["f", "g", "h @9 NONAME"]}), "x/b.dll": make.dll("b.dll", ["f"])}
+    members = {
+        "x/a.pyd": make.dll("a.pyd", ["i"], {"b.dll": ["f", "g", "h @9 NONAME"]}),
+        "x/b.dll": make.dll("b.dll", ["f"]),
+    }
     codes, text = found(project, wheel(project.folder, members))
     assert codes == [("missing-symbol", "b.dll")] and "b.dll: no g, ordinal 9" in text
 
 
 def test_d5_each_wrong_binary_is_named_for_what_it_is(project, make, llvm):
-    members = {f"x/{machine}.dll": make.dll("m.dll", machine=machine) for machine in ("x86", "arm64")}
-    members |= {"x/elf.pyd": (llvm / "ccache").read_bytes(), "x/cut.dll": make.dll("c.dll")[:700], "x/text.dll": "real.dll"}
+    members = {
+        f"x/{machine}.dll": make.dll("m.dll", machine=machine) for machine in ("x86", "arm64")
+    }
+    members |= {
+        "x/elf.pyd": (llvm / "ccache").read_bytes(),
+        "x/cut.dll": make.dll("c.dll")[:700],
+        "x/text.dll": "real.dll",
+    }
     codes, text = found(project, wheel(project.folder, members))
     assert [code for code, _ in codes] == ["corrupt-binary"] * 2 + ["wrong-machine"] * 3
-    for said in ("x86.dll: DLL for x86", "arm64.dll: DLL for ARM64", "elf.pyd: ELF file for Linux", "cut.dll: it is cut off"):
+    for said in (
+        "x86.dll: DLL for x86",
+        "arm64.dll: DLL for ARM64",
+        "elf.pyd: ELF file for Linux",
+        "cut.dll: it is cut off",
+    ):
         assert said in text
 
 
 @pytest.mark.parametrize("tag", ["cp312-cp312", "cp311-abi3", "py3-none"])
 def test_the_python_dll_must_be_the_tags(project, make, tag):
-    members = {"x/a.pyd": make.dll("a.pyd", imports={"python311.dll": ["P"]}), "x/b.pyd": make.dll("b.pyd", imports={"python3.dll": ["P"]})}
-    assert found(project, wheel(project.folder, members, f"x-1-{tag}-win_amd64.whl"))[0] == [("python-mismatch", "x/a.pyd")]
+    members = {
+        "x/a.pyd": make.dll("a.pyd", imports={"python311.dll": ["P"]}),
+        "x/b.pyd": make.dll("b.pyd", imports={"python3.dll": ["P"]}),
+    }
+    assert found(project, wheel(project.folder, members, f"x-1-{tag}-win_amd64.whl"))[0] == [
+        ("python-mismatch", "x/a.pyd")
+    ]
 
 
 def test_two_openmp_runtimes(project, make):
@@ -96,23 +146,46 @@ def test_two_openmp_runtimes(project, make):
 
 def test_l1_the_member_with_another_c_runtime_is_named(project, make):
     def built(name, runtime):
-        return make.object(name, f'#pragma detect_mismatch("RuntimeLibrary", "{runtime}")\nint {name};')
+        return make.object(
+            name, f'#pragma detect_mismatch("RuntimeLibrary", "{runtime}")\nint {name};'
+        )
 
     objects = [built("a", "MD_DynamicRelease"), built("b", "MD_DynamicRelease")]
-    assert found(project, project.write("x.lib", make.library("x.lib", *objects, make.import_library("b.dll", ["f"]))))[0] == []
-    codes, text = found(project, project.write("x.lib", make.library("x.lib", *objects, built("fbgemm_with_a_long_name", "MT_StaticRelease"))))
-    assert codes == [("mixed-runtimes", "x.lib(fbgemm_with_a_long_name.obj)")] and "built with /MT, against /MD" in text
+    assert (
+        found(
+            project,
+            project.write(
+                "x.lib", make.library("x.lib", *objects, make.import_library("b.dll", ["f"]))
+            ),
+        )[0]
+        == []
+    )
+    codes, text = found(
+        project,
+        project.write(
+            "x.lib",
+            make.library("x.lib", *objects, built("fbgemm_with_a_long_name", "MT_StaticRelease")),
+        ),
+    )
+    assert (
+        codes == [("mixed-runtimes", "x.lib(fbgemm_with_a_long_name.obj)")]
+        and "built with /MT, against /MD" in text
+    )
 
 
 def test_l2_the_room_under_both_limits(project, make):
-    codes, text = found(project, project.write("big.dll", make.dll("big.dll", [f"f{n}" for n in range(62_000)])))
+    codes, text = found(
+        project, project.write("big.dll", make.dll("big.dll", [f"f{n}" for n in range(62_000)]))
+    )
     assert codes == [("export-limit", "big.dll")] and "62,000 of 65,535 exports, 3,535 left" in text
     with pytest.raises(AssertionError) as refusal:
         make.dll("big.dll", [f"f{n}" for n in range(66_000)])
     assert "65,535 exports" in project.ok("explain", project.write("log", str(refusal.value))).out
 
     size = 4_000_000_000
-    with project.write("big.lib", b"!<arch>\n" + b"pad/".ljust(48) + b"%-10d`\n" % size).open("r+b") as sparse:
+    with project.write("big.lib", b"!<arch>\n" + b"pad/".ljust(48) + b"%-10d`\n" % size).open(
+        "r+b"
+    ) as sparse:
         sparse.truncate(68 + size)
     codes, text = found(project, "big.lib")
     assert codes == [("archive-limit", "big.lib")] and "3.7 GiB of 4 GiB" in text
@@ -132,14 +205,21 @@ def test_c2_gpu_code_is_read_and_compared_with_the_request(project, make):
     project.write("k.cu", "__global__ void k() {}\n")
     subprocess.run(["nvcc", "--fatbin", "k.cu", *flags], check=True)
     subprocess.run(["nvcc", "-c", "k.cu", "-gencode=arch=compute_90,code=compute_90"], check=True)
-    embed = f'__asm__(".section .nv_fatb,\\"dr\\"\\n.incbin \\"{project.folder}/k.fatbin\\"\\n.text");'
+    embed = (
+        f'__asm__(".section .nv_fatb,\\"dr\\"\\n.incbin \\"{project.folder}/k.fatbin\\"\\n.text");'
+    )
     path = project.write("k.dll", make.dll("k.dll", more=[make.object("gpu", embed)]))
 
     def gpu(file):
-        return next(iter(project.run("inspect", file, "--json").json["files"][0]["binaries"].values()))["gpu"]
+        return next(
+            iter(project.run("inspect", file, "--json").json["files"][0]["binaries"].values())
+        )["gpu"]
 
     assert gpu(path)["targets"] == ["sm_80", "sm_90a", "sm_100a"]
     assert (gpu(path)["native"], gpu(path)["ptx"]) == (["8.0", "8.6", "8.9", "9.0", "10.0"], [])
     assert {"7.5", "10.3", "12.0"} <= set(gpu(path)["none"])
     assert (gpu("k.o")["native"], gpu("k.o")["ptx"]) == ([], ["9.0", "10.0", "10.3", "12.0"])
-    assert found(project, path, "--cuda-arch", "8.0+PTX;9.0a;10.3")[0] == [("gpu-target-missing", "compute_80"), ("gpu-target-missing", "sm_103")]
+    assert found(project, path, "--cuda-arch", "8.0+PTX;9.0a;10.3")[0] == [
+        ("gpu-target-missing", "compute_80"),
+        ("gpu-target-missing", "sm_103"),
+    ]

@@ -5,7 +5,10 @@ from support.binaries import wheel
 
 
 def findings(project, path):
-    return [(one["code"], one["message"]) for one in project.run("inspect", path, "--json").json["findings"]]
+    return [
+        (one["code"], one["message"])
+        for one in project.run("inspect", path, "--json").json["findings"]
+    ]
 
 
 @pytest.mark.parametrize(
@@ -17,20 +20,30 @@ def findings(project, path):
     ],
 )
 def test_w2_record_is_checked_both_ways(project, change, said):
-    assert findings(project, wheel(project.folder, {"x/a.py": "a"}, after_record=change)) == [("record-mismatch", said)]
+    assert findings(project, wheel(project.folder, {"x/a.py": "a"}, after_record=change)) == [
+        ("record-mismatch", said)
+    ]
 
 
 def test_w2_a_backslash_in_a_name(project):
-    path = wheel(project.folder, {}, after_record={"x-1.dist-info/RECORD": None, "x-1.dist-info\\RECORD": b""})
+    path = wheel(
+        project.folder,
+        {},
+        after_record={"x-1.dist-info/RECORD": None, "x-1.dist-info\\RECORD": b""},
+    )
     assert [code for code, _ in findings(project, path)] == ["bad-metadata", "bad-name"]
 
 
 @pytest.mark.parametrize("names", [["Pkg/a.py", "pkg/a.py"], ["x/nul.txt"], ["../a.py"], ["x/a:b"]])
 def test_s3_names_that_windows_cannot_hold(project, names):
-    assert [code for code, _ in findings(project, wheel(project.folder, dict.fromkeys(names, "")))] == ["bad-name"]
+    assert [
+        code for code, _ in findings(project, wheel(project.folder, dict.fromkeys(names, "")))
+    ] == ["bad-name"]
 
 
-@pytest.mark.parametrize(("length", "codes"), [(158, []), (159, ["path-long"]), (200, ["path-too-long"])])
+@pytest.mark.parametrize(
+    ("length", "codes"), [(158, []), (159, ["path-long"]), (200, ["path-too-long"])]
+)
 def test_p2_the_room_left_for_site_packages(project, length, codes):
     path = wheel(project.folder, {"x-1.dist-info/licenses/".ljust(length, "a"): ""})
     assert [code for code, _ in findings(project, path)] == codes
@@ -42,23 +55,39 @@ def test_l5_a_builders_path_in_a_cmake_file(project, path):
     text = '# INTERFACE_LINK_LIBRARIES "C:/comment"\r\nIMPORTED_LOCATION "${_IMPORT_PREFIX}/lib/x.lib"\r\n'
     text += 'INTERFACE_COMPILE_OPTIONS "/EHsc;/bigobj"\r\n'
     text += f'  INTERFACE_LINK_LIBRARIES "c10;\\$<LINK_ONLY:{path}>"\r\n'
-    assert findings(project, wheel(project.folder, {"x/XTargets.cmake": text})) == [("builder-path", f"x/XTargets.cmake, line 4: {path}")]
+    assert findings(project, wheel(project.folder, {"x/XTargets.cmake": text})) == [
+        ("builder-path", f"x/XTargets.cmake, line 4: {path}")
+    ]
 
 
 def test_a_renamed_wheel_is_noticed_but_a_browsers_copy_is_not(project):
     path = wheel(project.folder, {})
     assert findings(project, path := path.rename(path.with_name(f"{path.stem} (1).WHL"))) == []
-    assert [code for code, _ in findings(project, path.rename("x-2-cp312-cp312-win32.whl"))] == ["bad-metadata"] * 2
+    assert [code for code, _ in findings(project, path.rename("x-2-cp312-cp312-win32.whl"))] == [
+        "bad-metadata"
+    ] * 2
 
 
 def test_a_zip_bomb_is_refused_unread(project):
-    with zipfile.ZipFile("x-1-py3-none-any.whl", "w", zipfile.ZIP_DEFLATED) as archive, archive.open("a.dll", "w") as member:
+    with (
+        zipfile.ZipFile("x-1-py3-none-any.whl", "w", zipfile.ZIP_DEFLATED) as archive,
+        archive.open("a.dll", "w") as member,
+    ):
         for _ in range(130):
             member.write(bytes(1 << 20))
     assert "zip bomb" in project.fails("inspect", "*.whl")
 
 
-@pytest.mark.parametrize(("name", "data"), [("a.whl", b""), ("a.whl", b"PK\x03\x04cut"), ("a.dll", b"MZ"), ("a.dll", b"<html>"), ("a.lib", b"!<arch>\ncut")])
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.whl", b""),
+        ("a.whl", b"PK\x03\x04cut"),
+        ("a.dll", b"MZ"),
+        ("a.dll", b"<html>"),
+        ("a.lib", b"!<arch>\ncut"),
+    ],
+)
 def test_a_cut_off_file_is_named(project, name, data):
     result = project.run("inspect", project.write(name, data))
     assert result.code == 2 and f"{name} is not a whole" in result.err

@@ -29,12 +29,19 @@ def test_an_edited_patch_recompiles_its_file_and_relinks_and_no_more(project):
 
     project.patch(sources.FIX.replace("a + b", "b + a"))
     assert "compile again, because the patched source changed" in project.ok("compile:hello").err
-    steps = [line.split()[1:2] + line.split("/")[-1:] for line in log_of(project).read_text().splitlines() if line.startswith("[")]
+    steps = [
+        line.split()[1:2] + line.split("/")[-1:]
+        for line in log_of(project).read_text().splitlines()
+        if line.startswith("[")
+    ]
     assert [step[0] for step in steps] == ["Building", "Linking"] and steps[0][1] == "add.c.obj"
 
 
 def test_a_compile_error_is_shown_first_with_the_log_and_never_retried(project):
-    project.recipe(sources.PLAIN | {"other.c": "#warning harmless\nint other(void) { return oops; }\n"}, top=CMAKE)
+    project.recipe(
+        sources.PLAIN | {"other.c": "#warning harmless\nint other(void) { return oops; }\n"},
+        top=CMAKE,
+    )
     result = project.run("build:hello")
     assert result.code == 1 and "trying again" not in result.err
     assert "other.c:2:26: error: use of undeclared identifier 'oops'" in result.err
@@ -43,9 +50,14 @@ def test_a_compile_error_is_shown_first_with_the_log_and_never_retried(project):
 
 
 @pytest.mark.parametrize("dropping", ["set(USE_FAST OFF)", 'set(USE_FAST OFF CACHE BOOL "" FORCE)'])
-@pytest.mark.parametrize(("source", "top"), [(sources.PLAIN, CMAKE), (sources.WITH_BACKEND, "")], ids=["cmake", "pep517"])
+@pytest.mark.parametrize(
+    ("source", "top"), [(sources.PLAIN, CMAKE), (sources.WITH_BACKEND, "")], ids=["cmake", "pep517"]
+)
 def test_d6_a_dropped_option_stops_the_build_before_it_compiles(project, source, top, dropping):
-    project.recipe(sources.with_cmake(f'message(WARNING "no probe")\n{dropping}\n', source), top=top + "options = { USE_FAST = true }")
+    project.recipe(
+        sources.with_cmake(f'message(WARNING "no probe")\n{dropping}\n', source),
+        top=top + "options = { USE_FAST = true }",
+    )
     message = project.fails("build:hello")
     assert "USE_FAST was ON" in message and "usually after a failed probe" in message
     assert not list(project.work.rglob("add.c.obj"))
@@ -69,7 +81,11 @@ def test_v7_nothing_is_taken_from_the_callers_environment(project, monkeypatch):
     project.recipe(sources.with_cmake("execute_process(COMMAND env)\n", sources.WITH_BACKEND))
     report = project.ok("compile:hello", "--json").json
     assert not (project.root / "mark").exists()
-    assert "SOURCE_DATE_EPOCH=" in (log := log_of(project).read_text()) and "poison" not in log and "decoys" not in log
+    assert (
+        "SOURCE_DATE_EPOCH=" in (log := log_of(project).read_text())
+        and "poison" not in log
+        and "decoys" not in log
+    )
     assert report["tools"]["compiler"] == f"Clang {report['tools']['clang']}"
 
 
@@ -86,7 +102,12 @@ def test_r1_a_file_held_by_a_scanner_is_tried_again(project):
 
 
 def test_r2_when_memory_runs_out_it_goes_on_with_fewer_jobs(project):
-    project.recipe(with_step('[ "$MAX_JOBS" -le 2 ] || { echo "a.cpp(1): fatal error C1060: compiler is out of heap space"; exit 2; }'), top=CMAKE)
+    project.recipe(
+        with_step(
+            '[ "$MAX_JOBS" -le 2 ] || { echo "a.cpp(1): fatal error C1060: compiler is out of heap space"; exit 2; }'
+        ),
+        top=CMAKE,
+    )
     result = project.ok("compile:hello", "--jobs", "8", "--json")
     assert "going on with 4 jobs" in result.err and result.json["compile"]["jobs"] == 2
 
@@ -112,5 +133,7 @@ def test_a_deadline_stops_with_its_own_exit_code_and_the_next_run_carries_on(pro
 
 
 def test_a_build_that_installs_nothing_fails(project):
-    project.recipe({"CMakeLists.txt": "cmake_minimum_required(VERSION 3.26)\nproject(x NONE)\n"}, top=CMAKE)
+    project.recipe(
+        {"CMakeLists.txt": "cmake_minimum_required(VERSION 3.26)\nproject(x NONE)\n"}, top=CMAKE
+    )
     assert "left nothing" in project.fails("compile:hello")

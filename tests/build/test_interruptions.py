@@ -47,7 +47,9 @@ def test_a_kill_in_each_stage_in_turn_then_two_builds_at_once(hello, server, mon
         ((work / "smoke/an env").exists, signal.SIGKILL),
     ]
     for reached, way in moments:
-        with hello.start("build:hello", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as build:
+        with hello.start(
+            "build:hello", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        ) as build:
             wait_for(reached, build)
             build.send_signal(way)
             said = build.communicate()[1]
@@ -61,7 +63,10 @@ def test_a_kill_in_each_stage_in_turn_then_two_builds_at_once(hello, server, mon
     assert "waiting for another build" in said and said.count("1 passed") == 1
     monkeypatch.setenv("WINWHEELS_WORK", str(hello.root / "undisturbed"))
     assert [path.suffix for path in hello.artifacts] == [".json", ".whl"]
-    assert files.sha256_of(hello.artifacts[1]) == hello.ok("wheel:hello", "--json").json["wheel"]["sha256"]
+    assert (
+        files.sha256_of(hello.artifacts[1])
+        == hello.ok("wheel:hello", "--json").json["wheel"]["sha256"]
+    )
 
 
 def test_a_disk_that_fills_at_any_point_costs_only_time(hello, monkeypatch):

@@ -11,8 +11,16 @@ from winwheels.errors import MachineError
 def recorded_by_ninja(folder, prefix):
     """A stand-in compiler announces one header, with the words that /showIncludes would use."""
     (folder / "cl.py").write_text(f"print({prefix + ' tracked.h'!r}); open('p.obj', 'w')")
-    (folder / "build.ninja").write_text(f'rule cl\n  deps = msvc\n  command = "{sys.executable}" cl.py\nbuild p.obj: cl\n')
-    options = {"cwd": folder, "check": True, "capture_output": True, "text": True, "stdin": subprocess.DEVNULL}
+    (folder / "build.ninja").write_text(
+        f'rule cl\n  deps = msvc\n  command = "{sys.executable}" cl.py\nbuild p.obj: cl\n'
+    )
+    options = {
+        "cwd": folder,
+        "check": True,
+        "capture_output": True,
+        "text": True,
+        "stdin": subprocess.DEVNULL,
+    }
     subprocess.run([f"{BIN_DIR}/ninja"], **options)
     return subprocess.run([f"{BIN_DIR}/ninja", "-t", "deps"], **options).stdout
 
@@ -20,4 +28,6 @@ def recorded_by_ninja(folder, prefix):
 def test_v6_headers_that_ninja_does_not_track_stop_the_build(tmp_path_factory):
     require_tracked(recorded_by_ninja(tmp_path_factory.mktemp("en"), "Note: including file:"))
     with pytest.raises(MachineError, match="English language pack"):
-        require_tracked(recorded_by_ninja(tmp_path_factory.mktemp("fr"), "Remarque : inclusion du fichier :"))
+        require_tracked(
+            recorded_by_ninja(tmp_path_factory.mktemp("fr"), "Remarque : inclusion du fichier :")
+        )

@@ -75,13 +75,20 @@ def test_p4_a_users_minimal_recipe_builds_from_an_awkward_folder(project, monkey
     project.write("recipes/hello/smoke/test_add.py", sources.SMOKE)
     wheel = Path(project.ok("build:hello").out.strip())
 
-    assert [path.name for path in project.artifacts] == [f"{wheel.stem}.manifest.json", "hello-1.0+mingw-cp312-cp312-win_amd64.whl"]
+    assert [path.name for path in project.artifacts] == [
+        f"{wheel.stem}.manifest.json",
+        "hello-1.0+mingw-cp312-cp312-win_amd64.whl",
+    ]
     text = project.artifacts[0].read_text()
     manifest = json.loads(text)
     assert manifest["wheel"]["sha256"] == sha256(wheel.read_bytes())
     assert manifest["inputs"]["patches"] == {"0001-fix.patch": sha256(patch.read_bytes())}
-    assert manifest["checks"]["smoke"]["tests"] == [{"name": "test_add.py::test_adds", "result": "passed", "detail": ""}]
-    assert manifest["checks"]["audit"]["files"][0]["binaries"]["hello/hello.dll"]["machine"] == "x64"
+    assert manifest["checks"]["smoke"]["tests"] == [
+        {"name": "test_add.py::test_adds", "result": "passed", "detail": ""}
+    ]
+    assert (
+        manifest["checks"]["audit"]["files"][0]["binaries"]["hello/hello.dll"]["machine"] == "x64"
+    )
     assert "://" not in text and str(project.root) not in text
     with zipfile.ZipFile(wheel) as archive:
         assert archive.namelist()[-1] == "hello-1.0+mingw.dist-info/RECORD"
@@ -95,7 +102,10 @@ def test_p4_a_users_minimal_recipe_builds_from_an_awkward_folder(project, monkey
 
     patch.unlink()  # the library subtracts again
     message = project.fails("build:hello", "--out", "other")
-    assert "test_add.py::test_adds: AssertionError" in message and not (project.folder / "other").exists()
+    assert (
+        "test_add.py::test_adds: AssertionError" in message
+        and not (project.folder / "other").exists()
+    )
 
 
 def test_p4_without_a_plain_cache_the_tools_and_trees_go_elsewhere(project, monkeypatch):
@@ -103,11 +113,17 @@ def test_p4_without_a_plain_cache_the_tools_and_trees_go_elsewhere(project, monk
     monkeypatch.delenv("WINWHEELS_WORK")
     plan = project.ok("plan:tvm-ffi", "--json").json
     assert plan["work"].startswith("/var/tmp/winwheels-")
-    assert "Test User" not in json.dumps([plan[key] for key in ("path", "env", "options", "commands")])
+    assert "Test User" not in json.dumps(
+        [plan[key] for key in ("path", "env", "options", "commands")]
+    )
 
 
 def test_an_extension_builds_on_a_recipe_that_it_needs_and_gets_its_runtime(project):
-    project.recipe(sources.with_cmake(EXPORT) | {"add.c": sources.LIBRARY["add.c"].replace("-", "+")}, name="base", top=CMAKE)
+    project.recipe(
+        sources.with_cmake(EXPORT) | {"add.c": sources.LIBRARY["add.c"].replace("-", "+")},
+        name="base",
+        top=CMAKE,
+    )
     top = 'needs = [{ recipe = "base" }]\noptions = { base_DIR = "{needs}/base/base/cmake", MINGW_SHARED_RUNTIME = true }'
     project.recipe(EXTENSION, top=top)
     project.write("recipes/hello/smoke/test_it.py", EXTENSION_SMOKE)
@@ -115,22 +131,36 @@ def test_an_extension_builds_on_a_recipe_that_it_needs_and_gets_its_runtime(proj
 
     assert list(result.json["wheel"]["vendored"]) == ["libgcc_s_seh-1.dll", "libstdc++-6.dll"]
     assert "hello.cp312-win_amd64.pyd" in result.json["checks"]["audit"]["files"][0]["binaries"]
-    assert "1 passed, 1 not run" in result.err and "not run: test_it.py::test_on_a_gpu: no GPU" in result.err
+    assert (
+        "1 passed, 1 not run" in result.err
+        and "not run: test_it.py::test_on_a_gpu: no GPU" in result.err
+    )
     base = project.folder / "artifacts" / "base-1.0+mingw-py3-none-win_amd64.whl"
-    assert json.loads(base.with_suffix(".manifest.json").read_text())["checks"]["smoke"]["result"] == "not run"
+    assert (
+        json.loads(base.with_suffix(".manifest.json").read_text())["checks"]["smoke"]["result"]
+        == "not run"
+    )
     with zipfile.ZipFile(base) as archive:
-        assert b"[cmake.prefix]\nbase = base" in archive.read("base-1.0+mingw.dist-info/entry_points.txt")
+        assert b"[cmake.prefix]\nbase = base" in archive.read(
+            "base-1.0+mingw.dist-info/entry_points.txt"
+        )
 
     undeclared = EXTENSION | {"pyproject.toml": sources.WITH_BACKEND["pyproject.toml"]}
     project.recipe(undeclared, top=top)
     assert "error [missing-dll] hello.dll" in project.fails("audit:hello")
-    project.recipe(undeclared, top=top + '\naccept = [{ code = "missing-dll", about = "HELLO.*", reason = "users bring it" }]')
+    project.recipe(
+        undeclared,
+        top=top
+        + '\naccept = [{ code = "missing-dll", about = "HELLO.*", reason = "users bring it" }]',
+    )
     assert "reason: users bring it" in project.ok("audit:hello").err
 
 
 def test_a_smoke_test_that_hangs_or_crashes_fails(project):
     project.recipe(sources.PLAIN, top=CMAKE + "smoke-limit = 8")
-    project.write("recipes/hello/smoke/a.py", "import time\ndef test_hangs():\n    time.sleep(300)\n")
+    project.write(
+        "recipes/hello/smoke/a.py", "import time\ndef test_hangs():\n    time.sleep(300)\n"
+    )
     project.write("recipes/hello/smoke/b.py", "import os\ndef test_vanishes():\n    os._exit(0)\n")
     project.write("recipes/hello/smoke/c.py", "import ctypes\nctypes.CDLL('msvcp140.dll')\n")
     message = project.fails("smoke:hello")
@@ -146,7 +176,9 @@ def test_d2_a_rule_that_matches_nothing_fails(project, rule):
 
 
 def test_w1_another_folder_time_zone_and_umask_give_the_same_bytes(project, monkeypatch):
-    source = sources.PLAIN | {"other.c": "__declspec(dllexport) const char *where(void) { return __FILE__; }\n"}
+    source = sources.PLAIN | {
+        "other.c": "__declspec(dllexport) const char *where(void) { return __FILE__; }\n"
+    }
     project.recipe(source, top=CMAKE)
     first = project.ok("wheel:hello", "--json").json["wheel"]
     project.recipe(source, top=CMAKE + 'env = { CCACHE_DISABLE = "1" }')
@@ -160,17 +192,35 @@ def test_w1_another_folder_time_zone_and_umask_give_the_same_bytes(project, monk
 def test_the_installed_package_carries_its_recipes(project):
     """Installed from a git URL, which builds its wheel on the way."""
     clone = project.root / "clone"
-    shutil.copytree(CHECKOUT, clone, ignore=shutil.ignore_patterns(".*", "artifacts", "__pycache__"))
+    shutil.copytree(
+        CHECKOUT, clone, ignore=shutil.ignore_patterns(".*", "artifacts", "__pycache__")
+    )
     for words in (["init"], ["add", "-A"], ["commit", "-m", "all"]):
         git(clone, *words)
     site = project.root / "site"
-    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--no-index", "--target", site]
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-index",
+        "--target",
+        site,
+    ]
     subprocess.run([*pip, f"git+{clone.as_uri()}"], check=True, capture_output=True)
     project.recipe(sources.PLAIN, top=CMAKE)
 
     def winwheels(*words):
         env = os.environ | {"PYTHONPATH": str(site)}
-        return json.loads(subprocess.run([site / "bin/winwheels", *words, "--json"], env=env, check=True, capture_output=True).stdout)
+        return json.loads(
+            subprocess.run(
+                [site / "bin/winwheels", *words, "--json"], env=env, check=True, capture_output=True
+            ).stdout
+        )
 
-    assert winwheels("plan:tvm-ffi")["patches"][0]["path"].startswith(f"{site}/winwheels/builtin/patches/")
+    assert winwheels("plan:tvm-ffi")["patches"][0]["path"].startswith(
+        f"{site}/winwheels/builtin/patches/"
+    )
     assert winwheels("audit:hello")["audit"]["result"] == "passed"

@@ -40,11 +40,15 @@ def test_a_slip_is_named_with_its_fix(project, words, said):
 def test_a_toolchain_of_the_other_host_is_refused_at_once(project):
     other, own = ("msvc", "mingw-cross") if places.HOST == "linux" else ("mingw-cross", "msvc")
     message = project.fails("build:tvm-ffi", "--toolchain", other)
-    assert f"Use --toolchain {own} here" in message and f"plan:tvm-ffi --toolchain {other}" in message
+    assert (
+        f"Use --toolchain {own} here" in message and f"plan:tvm-ffi --toolchain {other}" in message
+    )
     assert not project.work.exists()
 
 
-@pytest.mark.parametrize(("typed", "seconds"), [("5h30m", 19800), ("1.5H", 5400), ("90 min", 5400), ("1h 2m 3s", 3723)])
+@pytest.mark.parametrize(
+    ("typed", "seconds"), [("5h30m", 19800), ("1.5H", 5400), ("90 min", 5400), ("1h 2m 3s", 3723)]
+)
 def test_durations(typed, seconds):
     assert duration(typed) == seconds
 
@@ -56,8 +60,18 @@ def test_with_no_words_it_lists_its_commands(project):
 
 def test_doit_in_the_checkout_is_the_same_program(project):
     def doit(*words):
-        return subprocess.run([sys.executable, "-m", "doit", *words], cwd=CHECKOUT, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True).stdout
+        return subprocess.run(
+            [sys.executable, "-m", "doit", *words],
+            cwd=CHECKOUT,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=True,
+        ).stdout
 
-    assert doit("plan:tvm-ffi", "--python=3.13", "--json") == project.ok("plan:tvm-ffi", "--python=3.13", "--json").out
+    assert (
+        doit("plan:tvm-ffi", "--python=3.13", "--json")
+        == project.ok("plan:tvm-ffi", "--python=3.13", "--json").out
+    )
     assert {"build:tvm-ffi", "doctor", "test", "lint"} <= set(doit("list").split())
     assert not list(CHECKOUT.glob(".doit.db*"))

@@ -25,15 +25,25 @@ def diagnose(text):
     return explain(io.BytesIO(text if isinstance(text, bytes) else text.encode()))
 
 
-@pytest.mark.parametrize(("cause", "example"), [(c, e) for c in knowledge().cause for e in c.examples], ids=lambda v: getattr(v, "title", "e"))
+@pytest.mark.parametrize(
+    ("cause", "example"),
+    [(c, e) for c in knowledge().cause for e in c.examples],
+    ids=lambda v: getattr(v, "title", "e"),
+)
 def test_every_example_is_known_as_its_own_cause(cause, example):
-    found = diagnose(f"[1/9] x\n{example}\nninja: build stopped\n" if cause.warning else BEFORE + example + AFTER)
+    found = diagnose(
+        f"[1/9] x\n{example}\nninja: build stopped\n" if cause.warning else BEFORE + example + AFTER
+    )
     assert (found.known, found.text, found.line) == (cause, example, 2 if cause.warning else 10)
 
 
 def test_every_pattern_has_plain_text_to_look_for():
     known = knowledge()
-    patterns = [*known.errors, *known.aftermath, *(pattern for cause in known.cause for pattern in cause.match)]
+    patterns = [
+        *known.errors,
+        *known.aftermath,
+        *(pattern for cause in known.cause for pattern in cause.match),
+    ]
     assert [pattern for pattern in patterns if len(hint(pattern)) < 3] == []
 
 
@@ -43,16 +53,24 @@ FORMS = {
     "mark": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "bare utf-16": lambda text: text.encode("utf-16-be"),
-    "github": lambda text: "".join(f"2026-01-02T03:04:05.1234567Z {line}" for line in text.splitlines(True)).encode(),
-    "appveyor": lambda text: "".join(f"[00:12:34] {line}" for line in text.splitlines(True)).encode(),
+    "github": lambda text: "".join(
+        f"2026-01-02T03:04:05.1234567Z {line}" for line in text.splitlines(True)
+    ).encode(),
+    "appveyor": lambda text: "".join(
+        f"[00:12:34] {line}" for line in text.splitlines(True)
+    ).encode(),
     "msbuild": lambda text: "".join(f"    3>{line}" for line in text.splitlines(True)).encode(),
-    "colours": lambda text: text.replace("error", "\x1b[0;1;31merror\x1b[0m").replace("LNK", "LNK\x1b[K").encode(),
+    "colours": lambda text: (
+        text.replace("error", "\x1b[0;1;31merror\x1b[0m").replace("LNK", "LNK\x1b[K").encode()
+    ),
 }
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_log_as_it_is_really_saved_gives_the_same_answer(project, form):
-    answer = project.ok("explain", project.write("log", FORMS[form](BEFORE + FAULT + AFTER)), "--json").json
+    answer = project.ok(
+        "explain", project.write("log", FORMS[form](BEFORE + FAULT + AFTER)), "--json"
+    ).json
     assert (answer["line"], answer["text"]) == (10, FAULT)
     assert "/MT" in answer["cause"] and "CMAKE_MSVC_RUNTIME_LIBRARY" in answer["fix"]
 
@@ -61,11 +79,27 @@ def test_a_log_as_it_is_really_saved_gives_the_same_answer(project, form):
     ("line", "codec", "title"),
     [
         ("a.cpp(1): 严重错误 C1060: 编译器的堆空间不足", "cp936", "Out of memory"),
-        ("LINK : schwerwiegender Fehler LNK1189: Bibliothekslimit überschritten", "cp850", "More than 65,535 exports"),
-        ("a.obj : erreur LNK2019: symbole externe non résolu __imp_f", "cp1252", "dllimport against a static library"),
-        ("main.o:main.c:(.text+0x1): undefined reference to `__imp_f'", "ascii", "dllimport against a static library"),
+        (
+            "LINK : schwerwiegender Fehler LNK1189: Bibliothekslimit überschritten",
+            "cp850",
+            "More than 65,535 exports",
+        ),
+        (
+            "a.obj : erreur LNK2019: symbole externe non résolu __imp_f",
+            "cp1252",
+            "dllimport against a static library",
+        ),
+        (
+            "main.o:main.c:(.text+0x1): undefined reference to `__imp_f'",
+            "ascii",
+            "dllimport against a static library",
+        ),
         ("OSError: [WinError 126] 找不到指定的模块。", "utf-8", "A DLL is missing"),
-        ("nvcc fatal: Unsupported gpu architecture 'compute_(90)'", "ascii", "The toolkit lacks a GPU architecture"),
+        (
+            "nvcc fatal: Unsupported gpu architecture 'compute_(90)'",
+            "ascii",
+            "The toolkit lacks a GPU architecture",
+        ),
     ],
 )
 def test_v6_another_language_or_linker_is_known_too(line, codec, title):
@@ -73,23 +107,35 @@ def test_v6_another_language_or_linker_is_known_too(line, codec, title):
 
 
 def test_cmakes_message_is_read_below_its_heading():
-    found = diagnose("x\nCMake Error at a.cmake:2 (message):\n  Compatibility with CMake < 3.5 has been\n  removed from CMake.\n\n-- Configuring incomplete")
+    found = diagnose(
+        "x\nCMake Error at a.cmake:2 (message):\n  Compatibility with CMake < 3.5 has been\n  removed from CMake.\n\n-- Configuring incomplete"
+    )
     assert (found.line, found.known.title) == (2, "CMake 4 and an old project")
 
 
-@pytest.mark.parametrize("line", ["a.cpp(7): Fehler C2143: Syntaxfehler", "a.c:1:2: error: expected ';'", "KeyError: 'x'"])
+@pytest.mark.parametrize(
+    "line",
+    ["a.cpp(7): Fehler C2143: Syntaxfehler", "a.c:1:2: error: expected ';'", "KeyError: 'x'"],
+)
 def test_an_unknown_error_is_shown_and_called_unknown(project, line):
-    answer = project.ok("explain", project.write("log", BEFORE + line + "\n" + FAULT), "--json").json
+    answer = project.ok(
+        "explain", project.write("log", BEFORE + line + "\n" + FAULT), "--json"
+    ).json
     assert (answer["line"], answer["text"], answer["known"]) == (10, line, False)
     assert "does not know the cause" in answer["cause"]
 
 
 def test_a_log_with_no_error_says_so(project):
-    assert "no line that looks like an error" in project.ok("explain", project.write("log", "[1/1] error.c\n")).out
+    assert (
+        "no line that looks like an error"
+        in project.ok("explain", project.write("log", "[1/1] error.c\n")).out
+    )
     assert project.ok("explain", project.write("log", ""), "--json").json["line"] is None
 
 
-@pytest.mark.parametrize("filler", ["ordinary line\n" * 5000, "x" * 70_000 + "\n"], ids=["many lines", "one long line"])
+@pytest.mark.parametrize(
+    "filler", ["ordinary line\n" * 5000, "x" * 70_000 + "\n"], ids=["many lines", "one long line"]
+)
 def test_block_borders_lose_nothing(monkeypatch, filler):
     for block in range(len(filler) - 3, len(filler) + len(FAULT) + 9, 9):
         monkeypatch.setattr(lines, "_BLOCK", block // 3)
@@ -99,4 +145,6 @@ def test_block_borders_lose_nothing(monkeypatch, filler):
 
 @given(st.binary(max_size=200), st.binary(max_size=200))
 def test_no_bytes_around_an_error_hide_it(before, after):
-    assert diagnose(b"a log that is plain at first\n" * 20 + before + b"\n" + FAULT.encode() + b"\n" + after)
+    assert diagnose(
+        b"a log that is plain at first\n" * 20 + before + b"\n" + FAULT.encode() + b"\n" + after
+    )

@@ -20,7 +20,11 @@ def hello(project, server):
 
 
 def cached(project):
-    return [path.name for path in (project.root / "cache").rglob("*") if path.is_file() and path.stat().st_size]
+    return [
+        path.name
+        for path in (project.root / "cache").rglob("*")
+        if path.is_file() and path.stat().st_size
+    ]
 
 
 def test_a_file_is_cached_by_its_hash_and_fetched_once(hello, server):
@@ -62,7 +66,10 @@ def test_offline_uses_folder_mirrors_and_no_server(hello, server, monkeypatch):
 def test_a_broken_download_is_resumed_for_as_long_as_it_advances(hello, server):
     server.faults[PATH] = [{"cut": 10_000}] * 4
     hello.ok("patch:hello")
-    assert [headers.get("Range") for _, headers, _ in server.requests] == [None, *(f"bytes={n}0000-" for n in (1, 2, 3, 4))]
+    assert [headers.get("Range") for _, headers, _ in server.requests] == [
+        None,
+        *(f"bytes={n}0000-" for n in (1, 2, 3, 4)),
+    ]
 
 
 def test_a_server_without_ranges_starts_over(hello, server):
@@ -80,8 +87,12 @@ def test_a_wrong_beginning_from_an_earlier_run_is_dropped(hello, server):
 @pytest.mark.parametrize("as_date", [False, True])
 def test_retry_after_is_honoured(hello, server, monkeypatch, as_date):
     waits = []
-    monkeypatch.setattr(download, "time", type("Clock", (), {"sleep": waits.append, "time": lambda: 1000.0}))
-    server.faults[PATH] = [{"status": 429, "headers": {"Retry-After": formatdate(1030) if as_date else 30}}]
+    monkeypatch.setattr(
+        download, "time", type("Clock", (), {"sleep": waits.append, "time": lambda: 1000.0})
+    )
+    server.faults[PATH] = [
+        {"status": 429, "headers": {"Retry-After": formatdate(1030) if as_date else 30}}
+    ]
     hello.ok("patch:hello")
     assert waits == [30]
 
@@ -99,7 +110,9 @@ def test_a_silent_server_times_out(hello, server, monkeypatch):
 
 def test_every_missing_source_is_named_and_no_password(project, server):
     url = server.url.replace("//", "//me:secret@")
-    project.recipe(f'url = "{url}/a.zip?token=secret", sha256 = "{"a" * 64}" }}, {{ url = "{url}/b.zip", sha256 = "{"b" * 64}"')
+    project.recipe(
+        f'url = "{url}/a.zip?token=secret", sha256 = "{"a" * 64}" }}, {{ url = "{url}/b.zip", sha256 = "{"b" * 64}"'
+    )
     message = project.fails("patch:hello")
     assert "2 sources cannot be had" in message
     assert "a.zip: HTTP 404" in message and "b.zip: HTTP 404" in message
@@ -110,7 +123,9 @@ def test_every_missing_source_is_named_and_no_password(project, server):
 def test_sources_download_at_the_same_time(project, server):
     both, other = threading.Barrier(2, timeout=20), tar({"b.txt": "b"})
     server.faults.update({"/a": [{"wait": both.wait}], "/b": [{"wait": both.wait}]})
-    project.recipe(f'url = "{server.serve("/a", DATA)}", sha256 = "{sha256(DATA)}" }}, {{ url = "{server.serve("/b", other)}", sha256 = "{sha256(other)}"')
+    project.recipe(
+        f'url = "{server.serve("/a", DATA)}", sha256 = "{sha256(DATA)}" }}, {{ url = "{server.serve("/b", other)}", sha256 = "{sha256(other)}"'
+    )
     project.ok("patch:hello")
     assert not both.broken
 
@@ -149,7 +164,14 @@ def test_debian_is_found_in_the_pool(project, server, monkeypatch):
     assert list(project.files()) == ["a.txt"]
 
 
-@pytest.mark.parametrize("settings", ["channel_alias: {}", "channels:\n  - {}/conda-forge/", "custom_channels:\r\n  conda-forge: '{}'"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "channel_alias: {}",
+        "channels:\n  - {}/conda-forge/",
+        "custom_channels:\r\n  conda-forge: '{}'",
+    ],
+)
 def test_conda_is_found_through_condas_settings(project, server, monkeypatch, settings):
     data = tar({"Library/a.txt": "a"}, top="", mode="w:bz2")
     server.serve("/conda-forge/win-64/hello-1.0-0.tar.bz2", data)

@@ -71,15 +71,29 @@ def test_a_tag_must_agree_with_the_commit(nested):
     git(nested.top, "commit", "--allow-empty", "-m", "later")
     git(nested.top, "tag", "-f", "v1.0")
     message = nested.fails("patch:hello", "--quick")
-    assert f"pinned {nested.commit}" in message and f"tagged {git(nested.top, 'rev-parse', 'HEAD')}" in message
+    assert (
+        f"pinned {nested.commit}" in message
+        and f"tagged {git(nested.top, 'rev-parse', 'HEAD')}" in message
+    )
 
 
 def test_s2_s3_the_users_git_settings_change_nothing(project, monkeypatch):
-    folder, _ = project.repository("top", {"real.h": "a\nb\n", ".gitattributes": "*.h export-ignore\n"})
-    blob = subprocess.run(["git", "hash-object", "-w", "--stdin"], cwd=folder, input="real.h", capture_output=True, text=True, check=True).stdout
+    folder, _ = project.repository(
+        "top", {"real.h": "a\nb\n", ".gitattributes": "*.h export-ignore\n"}
+    )
+    blob = subprocess.run(
+        ["git", "hash-object", "-w", "--stdin"],
+        cwd=folder,
+        input="real.h",
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stdout
     git(folder, "update-index", "--add", "--cacheinfo", f"120000,{blob.strip()},api.h")
     git(folder, "commit", "-m", "a link")
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(project.write("config", "[core]\nautocrlf=true\nsymlinks=false\n")))
+    monkeypatch.setenv(
+        "GIT_CONFIG_GLOBAL", str(project.write("config", "[core]\nautocrlf=true\nsymlinks=false\n"))
+    )
     project.recipe(f"git = '{folder}', commit = \"{git(folder, 'rev-parse', 'HEAD')}\"")
     project.ok("patch:hello")
     assert project.files()["api.h"] == project.files()["real.h"] == b"a\nb\n"

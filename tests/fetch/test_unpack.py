@@ -83,18 +83,38 @@ def test_a_bomb_is_refused_by_its_stated_size(project):
     assert "raise the source's `size-limit`" in project.fails("patch:hello")
 
 
-@pytest.mark.parametrize("data", [b"<html>Not found</html>", tar({"a": bytes(99_999)})[:90], zipped({"a": "a"})[:40], b"BZh9junk"], ids=["html", "gz", "zip", "bz2"])
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"<html>Not found</html>",
+        tar({"a": bytes(99_999)})[:90],
+        zipped({"a": "a"})[:40],
+        b"BZh9junk",
+    ],
+    ids=["html", "gz", "zip", "bz2"],
+)
 def test_what_is_no_archive_is_named(project, data):
     source(project, data)
     assert "not a whole tar, zip or conda archive" in project.fails("patch:hello")
 
 
 def test_s3_links_become_copies(project):
-    members = {"inc/real.h": "real", "inc/api.h": link("real.h"), "again": link("inc"), "chain.h": link("again/api.h")}
-    members |= {"hard.h": link("hello-1.0/inc/real.h", tarfile.LNKTYPE), "nowhere": link("gone"), "inc/loop": link("..")}
+    members = {
+        "inc/real.h": "real",
+        "inc/api.h": link("real.h"),
+        "again": link("inc"),
+        "chain.h": link("again/api.h"),
+    }
+    members |= {
+        "hard.h": link("hello-1.0/inc/real.h", tarfile.LNKTYPE),
+        "nowhere": link("gone"),
+        "inc/loop": link(".."),
+    }
     project.recipe(members)
     assert "left out 2 links to nowhere: inc/loop, nowhere" in project.ok("patch:hello").err
-    assert project.files() == dict.fromkeys(["inc/real.h", "inc/api.h", "again/real.h", "again/api.h", "chain.h", "hard.h"], b"real")
+    assert project.files() == dict.fromkeys(
+        ["inc/real.h", "inc/api.h", "again/real.h", "again/api.h", "chain.h", "hard.h"], b"real"
+    )
     assert not any(path.is_symlink() for path in project.tree.rglob("*"))
 
 

@@ -13,7 +13,17 @@ from winwheels.model import cuda
 
 @pytest.mark.parametrize(
     "typed",
-    ["8.6;9.0+PTX", "8.6 9.0+ptx", "sm_86,sm_90,compute_90", '"8.6; 9.0 + PTX;"', "86 90+PTX 8.6", "['8.6', '9.0+PTX']", "“8.6;9.0+PTX”", "86-real;90-real;90-virtual", "SM_86 Hopper+PTX"],
+    [
+        "8.6;9.0+PTX",
+        "8.6 9.0+ptx",
+        "sm_86,sm_90,compute_90",
+        '"8.6; 9.0 + PTX;"',
+        "86 90+PTX 8.6",
+        "['8.6', '9.0+PTX']",
+        "“8.6;9.0+PTX”",
+        "86-real;90-real;90-virtual",
+        "SM_86 Hopper+PTX",
+    ],
 )
 def test_what_people_type_gives_the_same_flags(project, typed):
     assert project.ok("gencode", typed, "--cuda", "12.8").out.split() == [
@@ -59,7 +69,13 @@ def test_c1_an_entry_that_cannot_work_is_named(project, typed, toolkit, said):
     assert said in project.fails("gencode", typed, "--cuda", toolkit)
 
 
-@given(st.lists(st.text("0189.af+PTXsm_()-", min_size=1, max_size=8).filter(lambda e: e.strip("+") == e), min_size=1, max_size=4))
+@given(
+    st.lists(
+        st.text("0189.af+PTXsm_()-", min_size=1, max_size=8).filter(lambda e: e.strip("+") == e),
+        min_size=1,
+        max_size=4,
+    )
+)
 def test_no_entry_is_dropped_in_silence(entries):
     try:
         together = set(cuda.parse_archs(";".join(entries), "12.9"))
@@ -72,13 +88,21 @@ def test_no_entry_is_dropped_in_silence(entries):
 
 def nvcc_13_0():
     nvcc = shutil.which("nvcc")
-    if not nvcc or "release 13.0" not in subprocess.run([nvcc, "--version"], capture_output=True, text=True, check=False).stdout:
+    if (
+        not nvcc
+        or "release 13.0"
+        not in subprocess.run(
+            [nvcc, "--version"], capture_output=True, text=True, check=False
+        ).stdout
+    ):
         pytest.skip("not run: needs nvcc 13.0")
     return nvcc
 
 
 def test_the_table_is_nvccs_own():
-    listed = subprocess.run([nvcc_13_0(), "--list-gpu-code"], capture_output=True, text=True, check=True).stdout.split()
+    listed = subprocess.run(
+        [nvcc_13_0(), "--list-gpu-code"], capture_output=True, text=True, check=True
+    ).stdout.split()
     accepted = []
     for capability in cuda.facts().gpus:
         try:
@@ -91,11 +115,18 @@ def test_the_table_is_nvccs_own():
 @pytest.mark.parametrize("seed", range(6))
 def test_nvcc_takes_every_list_and_makes_exactly_those_targets(tmp_path, seed):
     nvcc, chance = nvcc_13_0(), random.Random(seed)
-    words = [c + s for c, gpu in cuda.facts().gpus.items() for s in ("", "a", "f") if not s or getattr(gpu, s)]
+    words = [
+        c + s
+        for c, gpu in cuda.facts().gpus.items()
+        for s in ("", "a", "f")
+        if not s or getattr(gpu, s)
+    ]
     words += ["Ampere", "Blackwell", "compute_90", "compute_120f", "sm_100a"]
     while True:
         try:
-            archs = cuda.parse_archs(" ".join(w + chance.choice(["", "+PTX"]) for w in chance.sample(words, 3)), "13.0")
+            archs = cuda.parse_archs(
+                " ".join(w + chance.choice(["", "+PTX"]) for w in chance.sample(words, 3)), "13.0"
+            )
             break
         except UsageError:
             continue

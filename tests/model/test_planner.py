@@ -35,16 +35,23 @@ def test_p1_a_work_root_that_is_too_long_is_refused_when_planning(project, monke
     root = str(project.root / "x").ljust(150, "x")
     monkeypatch.setenv("WINWHEELS_WORK", root)
     excess = len(f"{root}/hello-1.0-msvc-py3.12/t/src/") + 150 - 259
-    assert f"Shorten WINWHEELS_WORK by {excess} characters" in project.fails("plan:hello", "--toolchain", "msvc")
+    assert f"Shorten WINWHEELS_WORK by {excess} characters" in project.fails(
+        "plan:hello", "--toolchain", "msvc"
+    )
 
 
 def test_p1_and_by_the_real_names_before_compiling(project, monkeypatch):
     project.recipe({"d/" * 70 + "longest.c": ""})
     monkeypatch.setenv("WINWHEELS_WORK", str(project.root / "x").ljust(100, "x"))
-    assert re.search(r"longest.c has 149 characters.*\nShorten WINWHEELS_WORK by 19", project.fails("patch:hello", "--toolchain", "msvc"))
+    assert re.search(
+        r"longest.c has 149 characters.*\nShorten WINWHEELS_WORK by 19",
+        project.fails("patch:hello", "--toolchain", "msvc"),
+    )
 
 
-def test_p4_a_work_root_that_tools_break_on_is_refused_before_fetching(project, monkeypatch, server):
+def test_p4_a_work_root_that_tools_break_on_is_refused_before_fetching(
+    project, monkeypatch, server
+):
     project.recipe(PIN.replace("https://example.invalid", server.url))
     monkeypatch.setenv("WINWHEELS_WORK", str(project.root / "Test User é"))
     assert "Set it to a plain folder" in project.fails("patch:hello")
@@ -60,12 +67,19 @@ def test_p3_ninja_is_one_that_writes_sound_response_files(project):
 def test_each_python_is_the_same_release_on_both_hosts():
     for python in pythons():
         sets = (python_lock().sets[f"{python} {platform}"] for platform in ("linux-64", "win-64"))
-        releases = [s.name.split("-")[1] for one in sets for s in one.sources() if re.match(r"python-\d", s.name)]
+        releases = [
+            s.name.split("-")[1]
+            for one in sets
+            for s in one.sources()
+            if re.match(r"python-\d", s.name)
+        ]
         assert len(releases) == 2 and releases[0] == releases[1]
 
 
 def test_the_lock_and_the_package_agree_on_the_build_tools():
-    dependencies = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["dependencies"]
+    dependencies = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"][
+        "dependencies"
+    ]
     for platform in ("linux-64", "win-64"):
         pinned = {want for want in python_lock().sets[f"build {platform}"].wants if "==" in want}
         assert len(pinned) == 3 and pinned <= set(dependencies)
@@ -80,7 +94,10 @@ def test_a_user_adds_a_toolchain_with_one_file(project):
 
 def test_an_override_may_extend_the_toolchain_of_its_own_name(project):
     project.write("toolchains/msvc.toml", 'extends = "msvc"\nsdk = "10.0.22621.0"')
-    assert "x64 10.0.22621.0 -vcvars_ver=14.44" in project.ok("plan:tvm-ffi", "--toolchain", "clang-cl").out
+    assert (
+        "x64 10.0.22621.0 -vcvars_ver=14.44"
+        in project.ok("plan:tvm-ffi", "--toolchain", "clang-cl").out
+    )
     project.write("toolchains/a.toml", 'extends = "b"')
     project.write("toolchains/b.toml", 'extends = "a"')
     assert "extends itself" in project.fails("plan:tvm-ffi", "--toolchain", "a")
@@ -106,7 +123,24 @@ def test_v5_what_cuda_cannot_do_is_refused_when_planning(project, flags, said):
 
 
 def test_v5_a_pair_that_works_needs_no_override(project):
-    project.recipe(PIN, top="[[when]]\ncuda = true\noptions = { A = '{cuda_arch}', B = '{cuda_architectures}' }")
-    result = project.ok("plan:hello", "--toolchain", "msvc", "--cuda", "11.8", "--toolset", "14.39", "--cuda-arch", "sm_86, 90+ptx", "--json")
-    assert (result.json["options"]["A"], result.json["options"]["B"]) == ("8.6;9.0+PTX", "86-real;90-real;90-virtual")
+    project.recipe(
+        PIN,
+        top="[[when]]\ncuda = true\noptions = { A = '{cuda_arch}', B = '{cuda_architectures}' }",
+    )
+    result = project.ok(
+        "plan:hello",
+        "--toolchain",
+        "msvc",
+        "--cuda",
+        "11.8",
+        "--toolset",
+        "14.39",
+        "--cuda-arch",
+        "sm_86, 90+ptx",
+        "--json",
+    )
+    assert (result.json["options"]["A"], result.json["options"]["B"]) == (
+        "8.6;9.0+PTX",
+        "86-real;90-real;90-virtual",
+    )
     assert "allow-unsupported" not in result.out

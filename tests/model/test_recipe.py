@@ -105,9 +105,13 @@ def test_the_default_version_is_the_highest_that_the_toolchain_can_build(project
         sources = [{{ {PIN} }}]
     """
     project.recipe(PIN, more)
-    assert project.ok("plan:hello", "--json", "--toolchain", "mingw-cross").json["version"] == "1.10"
+    assert (
+        project.ok("plan:hello", "--json", "--toolchain", "mingw-cross").json["version"] == "1.10"
+    )
     assert project.ok("plan:hello", "--json", "--toolchain", "msvc").json["version"] == "2.0"
-    assert "no sources for the mingw-cross" in project.fails("plan:hello", "--version", "2.0", "--toolchain", "mingw-cross")
+    assert "no sources for the mingw-cross" in project.fails(
+        "plan:hello", "--version", "2.0", "--toolchain", "mingw-cross"
+    )
 
 
 def test_the_current_folder_overrides_a_recipe_and_adds_to_its_patches(project):

@@ -6,7 +6,9 @@ from support.project import git
 from winwheels.patch import diff
 
 FILE = "one\n\ntwo é\nthree\n"
-PATCH = "Why: to count.\n\n--- a/f.c\n+++ b/f.c\n@@ -1,4 +1,5 @@\n one\n \n-two é\n+2 é\n+2.5\n three\n"
+PATCH = (
+    "Why: to count.\n\n--- a/f.c\n+++ b/f.c\n@@ -1,4 +1,5 @@\n one\n \n-two é\n+2 é\n+2.5\n three\n"
+)
 PATCHED = "one\n\n2 é\n2.5\nthree\n"
 FORMS = {
     "plain": str.encode,
@@ -66,7 +68,10 @@ def test_s1_a_patch_applies_below_another_repository(project):
     ("patch", "said"),
     [
         ("--- a/f.c\n+++ b/f.c\n@@ -1 +1 @@\n-one\n+one\n", "it changes nothing"),
-        (PATCH + "@@ -9 +9 @@\n-thre\n+3\n", "in f.c, hunk 2 (@@ -9 +9 @@) needs a line that the file lacks: thre\n  the nearest is: three"),
+        (
+            PATCH + "@@ -9 +9 @@\n-thre\n+3\n",
+            "in f.c, hunk 2 (@@ -9 +9 @@) needs a line that the file lacks: thre\n  the nearest is: three",
+        ),
         (PATCH.replace("f.c", "F.c"), "the source has no file F.c. Did you mean 'f.c'?"),
         (PATCH.replace("/f.c", "/../f.c"), "outside the source tree"),
         (PATCH[:-12], "it is cut off, or was edited by hand"),
@@ -93,13 +98,20 @@ def test_a_bad_patch_is_named_and_nothing_of_the_series_lands(project, patch, sa
 def test_a_toolchains_patches_join_the_series_in_name_order(project):
     project.recipe({"f": "0\n"})
     for number, folder in ((1, ""), (2, "msvc/"), (3, "")):
-        project.patch(f"--- a/f\n+++ b/f\n@@ -1 +1 @@\n-{number - 1}\n+{number}\n", f"{folder}000{number}-step.patch")
+        project.patch(
+            f"--- a/f\n+++ b/f\n@@ -1 +1 @@\n-{number - 1}\n+{number}\n",
+            f"{folder}000{number}-step.patch",
+        )
     project.ok("patch:hello", "--toolchain", "clang-cl")
     assert project.files() == {"f": b"3\n"}
-    assert "0003-step.patch does not apply" in project.fails("patch:hello", "--toolchain", "mingw-cross")
+    assert "0003-step.patch does not apply" in project.fails(
+        "patch:hello", "--toolchain", "mingw-cross"
+    )
 
 
-TEXTS = st.lists(st.sampled_from(["a\n", "b\n", "\n", "-- x\n", "++ y\n", "@@\n", "\\\n", "c"]), max_size=14).map("".join)
+TEXTS = st.lists(
+    st.sampled_from(["a\n", "b\n", "\n", "-- x\n", "++ y\n", "@@\n", "\\\n", "c"]), max_size=14
+).map("".join)
 
 
 @given(TEXTS, TEXTS)
@@ -109,10 +121,15 @@ def test_what_we_write_we_can_apply(old, new):
     assert diff.apply(old.encode(), hunks) == new.encode()
 
 
-@given(st.integers(0, len(PATCH)), st.integers(0, 9), st.text("@-+ \n\\,0123456789ab/\"", max_size=6))
+@given(
+    st.integers(0, len(PATCH)), st.integers(0, 9), st.text('@-+ \n\\,0123456789ab/"', max_size=6)
+)
 def test_a_mangled_patch_applies_or_is_refused(at, length, junk):
     try:
-        results = [diff.apply(FILE.encode(), change.hunks) for change in diff.parse(PATCH[:at] + junk + PATCH[at + length :])]
+        results = [
+            diff.apply(FILE.encode(), change.hunks)
+            for change in diff.parse(PATCH[:at] + junk + PATCH[at + length :])
+        ]
     except diff.BadPatch as error:
         assert str(error)
     else:

@@ -23,7 +23,9 @@ def test_a_changed_patch_rewrites_only_its_file_and_says_why(hello):
     hello.patch(change("a.c", "a", "AA"))
     said = hello.ok("patch:hello").err
     assert "again, because 0001-fix.patch changed" in said and "1 file written" in said
-    assert [p.name for p in hello.tree.iterdir() if p.stat().st_mtime_ns != times[p.name]] == ["a.c"]
+    assert [p.name for p in hello.tree.iterdir() if p.stat().st_mtime_ns != times[p.name]] == [
+        "a.c"
+    ]
     assert "patch   up to date" in hello.ok("patch:hello").err
 
 
@@ -89,7 +91,10 @@ def test_refresh_refuses_what_it_would_get_wrong(hello):
 def test_pin_adds_a_version_and_says_which_patches_still_apply(project, server):
     old, new = tar({"a": "a\n", "b": "b\n"}), tar({"a": "a\n", "b": "fixed upstream\n"})
     server.serve("/11.0/hello-1.1.tar.gz", new)
-    recipe = project.recipe(f'url = "{server.serve("/11.0/hello-1.0.tar.gz", old)}", sha256 = "{sha256(old)}"', top="# Mine.")
+    recipe = project.recipe(
+        f'url = "{server.serve("/11.0/hello-1.0.tar.gz", old)}", sha256 = "{sha256(old)}"',
+        top="# Mine.",
+    )
     project.patch(change("a", "a", "A"), "0001-a.patch")
     project.patch(change("b", "b", "B"), "0002-b.patch")
     before = recipe.read_text()
@@ -100,7 +105,11 @@ def test_pin_adds_a_version_and_says_which_patches_still_apply(project, server):
     assert "applies  0001-a.patch" in said and "stale    0002-b.patch: in b, hunk 1" in said
     assert recipe.read_text().startswith(before)
     plan = project.ok("plan:hello", "--json").json
-    assert (plan["version"], plan["sources"][0]["sha256"], len(plan["patches"])) == ("1.1", sha256(new), 2)
+    assert (plan["version"], plan["sources"][0]["sha256"], len(plan["patches"])) == (
+        "1.1",
+        sha256(new),
+        2,
+    )
 
 
 @pytest.mark.git
@@ -109,7 +118,7 @@ def test_pin_follows_a_git_tag(project):
     git(folder, "tag", "v1.0")
     git(folder, "commit", "--allow-empty", "-m", "next")
     git(folder, "tag", "-a", "v2.0", "-m", "two")
-    project.recipe(f"git = '{folder}', commit = \"{commit}\", tag = \"v1.0\"")
+    project.recipe(f'git = \'{folder}\', commit = "{commit}", tag = "v1.0"')
     project.ok("pin:hello", "--to", "v2.0")
     (source,) = project.ok("plan:hello", "--json").json["sources"]
     assert (source["tag"], source["commit"]) == ("v2.0", git(folder, "rev-parse", "HEAD"))

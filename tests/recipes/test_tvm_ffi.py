@@ -13,5 +13,9 @@ def test_the_real_source_becomes_a_smoke_tested_wheel(project):
 
 
 def test_its_smoke_tests_fail_on_an_empty_wheel(project):
-    empty = wheel(project.folder, {"tvm_ffi/__init__.py": ""}, "apache_tvm_ffi-0.1.16-cp312-cp312-win_amd64.whl")
+    empty = wheel(
+        project.folder,
+        {"tvm_ffi/__init__.py": ""},
+        "apache_tvm_ffi-0.1.16-cp312-cp312-win_amd64.whl",
+    )
     assert "no attribute 'get_global_func'" in project.fails("smoke:tvm-ffi", "--wheel", empty)

@@ -14,13 +14,27 @@ class Workshop:
         folder.mkdir(exist_ok=True)
 
     def run(self, tool, *words):
-        done = subprocess.run([self.llvm / tool, *map(str, words)], cwd=self.folder, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            [self.llvm / tool, *map(str, words)],
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
     def object(self, name, code, *flags, machine="x64"):
         (self.folder / f"{name}.c").write_text(code)
-        self.run("clang", f"--target={_TARGETS[machine]}-pc-windows-msvc", *flags, "-c", f"{name}.c", "-o", f"{name}.obj")
+        self.run(
+            "clang",
+            f"--target={_TARGETS[machine]}-pc-windows-msvc",
+            *flags,
+            "-c",
+            f"{name}.c",
+            "-o",
+            f"{name}.obj",
+        )
         return f"{name}.obj"
 
     def import_library(self, dll, symbols):
@@ -35,9 +49,21 @@ class Workshop:
         code = "".join(f"__declspec(dllimport) void {symbol}(void);\n" for symbol in called)
         code += f"void body(void) {{ {''.join(f'{symbol}(); ' for symbol in called)}}}\n"
         code += "void __delayLoadHelper2(void) {}\n"
-        inputs = [self.object("body", code, machine=machine), *(self.import_library(*one) for one in imports.items())]
-        (self.folder / "exports.def").write_text("\n".join(["EXPORTS", *(f"{symbol}=body" for symbol in exports)]))
-        flags = ["/dll", "/noentry", "/nodefaultlib", "/safeseh:no", "/def:exports.def", f"/out:{name}"]
+        inputs = [
+            self.object("body", code, machine=machine),
+            *(self.import_library(*one) for one in imports.items()),
+        ]
+        (self.folder / "exports.def").write_text(
+            "\n".join(["EXPORTS", *(f"{symbol}=body" for symbol in exports)])
+        )
+        flags = [
+            "/dll",
+            "/noentry",
+            "/nodefaultlib",
+            "/safeseh:no",
+            "/def:exports.def",
+            f"/out:{name}",
+        ]
         self.run("lld-link", *flags, *(f"/delayload:{dll}" for dll in delay), *inputs, *more)
         data = bytearray((self.folder / name).read_bytes())
         if linker:  # lld always writes 14.0
@@ -46,7 +72,9 @@ class Workshop:
         return bytes(data)
 
     def version_resource(self, *version):
-        (self.folder / "v.rc").write_text(f"1 VERSIONINFO FILEVERSION {','.join(map(str, version))} BEGIN END\n")
+        (self.folder / "v.rc").write_text(
+            f"1 VERSIONINFO FILEVERSION {','.join(map(str, version))} BEGIN END\n"
+        )
         self.run("llvm-rc", "/no-preprocess", "v.rc")
         return "v.res"
 
@@ -63,8 +91,13 @@ def wheel(folder, members, name="x-1-cp312-cp312-win_amd64.whl", metadata="", af
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {project}\nVersion: {version}\n{metadata}",
         f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n",
     }
-    members = {member: data.encode() if isinstance(data, str) else data for member, data in members.items()}
-    rows = (f"{m},sha256={urlsafe_b64encode(sha256(d).digest()).decode().rstrip('=')},{len(d)}\n" for m, d in members.items())
+    members = {
+        member: data.encode() if isinstance(data, str) else data for member, data in members.items()
+    }
+    rows = (
+        f"{m},sha256={urlsafe_b64encode(sha256(d).digest()).decode().rstrip('=')},{len(d)}\n"
+        for m, d in members.items()
+    )
     members[f"{info}/RECORD"] = f"{''.join(rows)}{info}/RECORD,,\n".encode()
     with zipfile.ZipFile(folder / name, "w") as archive:
         for member, data in (members | dict(after_record)).items():

@@ -53,7 +53,13 @@ def link(target, kind=tarfile.SYMTYPE):
 def git(folder, *words):
     settings = ["user.name=winwheels tests", "user.email=tests@example.invalid"]
     settings += ["protocol.file.allow=always", "core.autocrlf=false", "init.defaultBranch=main"]
-    command = ["git", "-C", str(folder), *(w for s in settings for w in ("-c", s)), *map(str, words)]
+    command = [
+        "git",
+        "-C",
+        str(folder),
+        *(w for s in settings for w in ("-c", s)),
+        *map(str, words),
+    ]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
 
@@ -117,7 +123,14 @@ class Project:
     def start(self, *words, **options):
         """The command as a process of its own."""
         command = [sys.executable, "-m", "winwheels", *map(str, words)]
-        return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            **options,
+        )
 
     @property
     def tree(self):

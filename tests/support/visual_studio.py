@@ -11,7 +11,10 @@ from pip._vendor import distlib
 from winwheels.model.source import Source
 
 # The Zig project's wheel holds a real clang and lld that run on Windows.
-ZIG = Source(pypi="ziglang-0.17.1-py3-none-win_amd64.whl", sha256="69c3dfc3aff6a297ec4017aa904782c0e450eb988982d7f675d83edce27526fb")
+ZIG = Source(
+    pypi="ziglang-0.17.1-py3-none-win_amd64.whl",
+    sha256="69c3dfc3aff6a297ec4017aa904782c0e450eb988982d7f675d83edce27526fb",
+)
 SDK = "10.0.26100.0"
 
 # Like the real one, it leaves out the Build Tools unless asked for every product.
@@ -60,7 +63,9 @@ class StandIn:
         header.parent.mkdir(parents=True)
         header.touch()
 
-    def add(self, name="BuildTools", version="17.14.1.2", toolset="14.44.35207", more="", sets=None):
+    def add(
+        self, name="BuildTools", version="17.14.1.2", toolset="14.44.35207", more="", sets=None
+    ):
         root = self.programs / "Microsoft Visual Studio" / "2022" / name
         program(root / f"VC/Tools/MSVC/{toolset}/bin/Hostx64/x64/cl.exe", "print('stand-in cl')")
         script = root / "VC/Auxiliary/Build/vcvarsall.bat"
@@ -68,7 +73,10 @@ class StandIn:
         script.write_text(VCVARSALL.format(toolset=sets or toolset, more=more))
         self.listed.append({"installationPath": str(root), "installationVersion": version})
         listing = json.dumps(self.listed, ensure_ascii=False).encode()
-        program(self.programs / "Microsoft Visual Studio/Installer/vswhere.exe", VSWHERE.format(listing=listing))
+        program(
+            self.programs / "Microsoft Visual Studio/Installer/vswhere.exe",
+            VSWHERE.format(listing=listing),
+        )
         return root
 
 

@@ -53,6 +53,8 @@ def _shell(arguments: Arguments) -> None:
     plain = bare(places.work() / "tmp", places.work() / "tmp")
     env = {name: value for name, value in os.environ.items() if not name.startswith(_STALE)}
     env |= {name: value for name, value in ours.items() if plain.get(name) != value}
+    if toolchain.cmake_file:
+        env["CMAKE_TOOLCHAIN_FILE"] = str(toolchain.cmake_file)
     system = plain["PATH"].split(os.pathsep)
     added = [folder for folder in ours["PATH"].split(os.pathsep) if folder not in system]
     inherited = os.environ.get("PATH", plain["PATH"]).split(os.pathsep)

@@ -94,7 +94,9 @@ def explain(log: Path | IO[bytes], start: int = 0) -> Diagnosis | None:
             for offset, later in enumerate(excerpt):
                 if cause := _cause_of(later):
                     return Diagnosis(number + offset, later.strip(), found.excerpt, cause)
-            return found._replace(known=_cause_of(" ".join(found.excerpt.split())))  # as CMake wraps
+            return found._replace(
+                known=_cause_of(" ".join(found.excerpt.split()))
+            )  # as CMake wraps
         else:
             aftermath = aftermath or found
     return warning or aftermath

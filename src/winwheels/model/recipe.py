@@ -114,7 +114,7 @@ class Recipe(Settings, frozen=True, kw_only=True):
         dict[Name, Version],
         Meta(min_length=1, description="The highest that a toolchain can build is its default."),
     ]
-    summary: Annotated[str, says("One line, for `doit list` and a wrapped wheel.")] = ""
+    summary: Annotated[str, says("One line, for a wrapped wheel's metadata.")] = ""
     variants: Annotated[tuple[Name, ...], says("Such as `shared`, `static`; default first.")] = ()
     when: Annotated[tuple[When, ...], says("Conditional settings for every version.")] = ()
 

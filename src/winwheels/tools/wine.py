@@ -59,6 +59,8 @@ def windows(env: dict[str, str], prefix: Path | None = None) -> Iterator[Windows
     prefix = prefix or places.tools() / "wine"
     env = env | {
         "WINEPREFIX": str(prefix),
+        # Debian's Wine keeps its server's socket here; a later run must find it to stop it.
+        "TMPDIR": str(prefix),
         "WINEDEBUG": "-all",
         "WINEDLLOVERRIDES": ";".join(_OVERRIDES),
         "KMP_AFFINITY": "disabled",  # Intel's OpenMP asks for NUMA calls that Wine 8 lacks

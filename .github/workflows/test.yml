@@ -1,0 +1,50 @@
+name: test
+
+on:
+  push:
+  pull_request:
+
+permissions: {}
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  linux:
+    runs-on: ubuntu-24.04
+    container: python:3.11-bookworm  # Debian, whose apt knows where libtorch's sources are
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: bash .ci/run
+
+  # The real Visual Studio, which no test can stand in for.
+  windows:
+    runs-on: windows-2022
+    timeout-minutes: 45
+    permissions:
+      contents: read
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - command: test
+          - command: build:tvm-ffi --toolchain msvc
+          - command: build:tvm-ffi --toolchain clang-cl
+    defaults:
+      run:
+        shell: cmd
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - run: call doitw.cmd doctor
+      - run: call doitw.cmd %COMMAND%
+        env:
+          COMMAND: ${{ matrix.command }}

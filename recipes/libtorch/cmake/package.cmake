@@ -1,0 +1,76 @@
+# Installs our TorchConfig.cmake. For a static build, upstream's lists archives by hand, and that
+# list is wrong; ours is read off the targets, so it has whatever this build really links.
+
+# Sorts all that `item` links into the global properties torch_whole, torch_archives and
+# torch_others, each before what it uses, and installs the archives.
+function(torch_collect item)
+  get_property(seen GLOBAL PROPERTY torch_seen)
+  if(item IN_LIST seen)
+    return()
+  endif()
+  set_property(GLOBAL APPEND PROPERTY torch_seen "${item}")
+
+  set(inner "")
+  set(file "")
+  if(item MATCHES "^\\$<(LINK_ONLY|BUILD_INTERFACE|BUILD_LOCAL_INTERFACE):(.+)>$")
+    set(inner "${CMAKE_MATCH_2}")
+  elseif(item MATCHES "\\$<TARGET_(FILE|PROPERTY):([^,>]+)") # inside a whole-archive flag
+    set(inner "${CMAKE_MATCH_2}")
+  elseif(TARGET "${item}" AND NOT item MATCHES "^CUDA::")
+    get_target_property(aliased "${item}" ALIASED_TARGET)
+    get_target_property(type "${item}" TYPE)
+    get_target_property(is_imported "${item}" IMPORTED)
+    get_property(inner TARGET "${item}" PROPERTY INTERFACE_LINK_LIBRARIES)
+    if(aliased)
+      set(inner "${aliased}")
+    elseif(is_imported AND NOT type STREQUAL "INTERFACE_LIBRARY")
+      get_target_property(location "${item}" LOCATION)
+      list(PREPEND inner "${location}")
+    elseif(type STREQUAL "STATIC_LIBRARY")
+      set(file "$<TARGET_FILE:${item}>")
+    endif()
+  elseif(IS_ABSOLUTE "${item}" AND item MATCHES "\\.(a|lib)$")
+    set(file "${item}")
+  elseif(item MATCHES "^(-l|CUDA::)?[A-Za-z0-9_.]+$")
+    set_property(GLOBAL APPEND PROPERTY torch_others "${item}")
+  endif()
+
+  foreach(one IN LISTS inner)
+    torch_collect("${one}")
+  endforeach()
+  if(file)
+    install(FILES "${file}" DESTINATION lib)
+    # Operators, devices and allocators only register themselves, so a linker would drop them.
+    set(kind torch_archives)
+    if(item MATCHES "^(torch|c10)(_cpu|_cuda)?$")
+      set(kind torch_whole)
+    endif()
+    get_property(used GLOBAL PROPERTY ${kind})
+    set_property(GLOBAL PROPERTY ${kind} "$<PATH:GET_FILENAME,${file}>" ${used})
+  endif()
+endfunction()
+
+function(torch_install_package)
+  set(folder share/cmake/Torch)
+  set(made "${PROJECT_BINARY_DIR}/package")
+  if(BUILD_SHARED_LIBS)
+    install(FILES "${PROJECT_BINARY_DIR}/TorchConfig.cmake" DESTINATION ${folder}
+            RENAME TorchUpstream.cmake)
+  else()
+    torch_collect(torch)
+    set(lists "")
+    foreach(kind whole archives others)
+      get_property(items GLOBAL PROPERTY torch_${kind})
+      string(APPEND lists "set(_torch_${kind} \"${items}\")\n")
+    endforeach()
+    file(GENERATE OUTPUT "${made}/TorchArchives.cmake" CONTENT "${lists}")
+    install(FILES "${made}/TorchArchives.cmake" DESTINATION ${folder})
+  endif()
+  get_target_property(standard torch_cpu CXX_STANDARD)
+  configure_file("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/TorchConfig.cmake.in" "${made}/TorchConfig.cmake" @ONLY)
+  # install(FILES) would keep upstream's file if the two had the same time.
+  install(CODE "file(COPY_FILE \"${made}/TorchConfig.cmake\"
+                               \"\${CMAKE_INSTALL_PREFIX}/${folder}/TorchConfig.cmake\")")
+endfunction()
+
+torch_install_package()

@@ -1,0 +1,6 @@
+# What a user writes, and no more.
+cmake_minimum_required(VERSION 3.24)
+project(smoke CXX)
+find_package(Torch REQUIRED)
+add_executable(checks checks.cpp)
+target_link_libraries(checks PRIVATE torch)

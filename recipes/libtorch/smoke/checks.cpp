@@ -1,0 +1,166 @@
+// An outside program that uses libtorch. `checks NAME EXPECTED.pt` runs one check.
+#include <ATen/Parallel.h>
+#include <ATen/Version.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <torch/script.h>
+#include <torch/torch.h>
+
+#include <iostream>
+#include <map>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#define EXPECT(condition) \
+  if (!(condition)) throw std::runtime_error("not true: " #condition)
+
+namespace {
+
+torch::jit::Module official;  // a model and tensors that official torch saved
+
+torch::Tensor given(const std::string& name) {
+  return official.attr(name).toTensor();
+}
+
+bool agrees(const torch::Tensor& ours, const std::string& name, double tolerance = 1e-4) {
+  return ours.sizes() == given(name).sizes() && ours.allclose(given(name), 1e-4, tolerance);
+}
+
+template <class... Arguments>
+c10::IValue call(const char* name, const char* overload, Arguments... arguments) {
+  torch::jit::Stack stack{c10::IValue(arguments)...};
+  c10::Dispatcher::singleton().findSchemaOrThrow(name, overload).callBoxed(&stack);
+  return stack.at(0);
+}
+
+void matmul() {
+  EXPECT(agrees(given("a").matmul(given("b")), "product"));
+  EXPECT(agrees(given("a").to(torch::kDouble).mm(given("b").to(torch::kDouble)).to(torch::kFloat), "product"));
+  auto z = torch::complex(given("a")[0], given("a")[1]);
+  EXPECT(agrees(torch::view_as_real(z.vdot(z.flip(0))), "complex_dot"));
+}
+
+void conv() {
+  EXPECT(agrees(torch::conv2d(given("image"), given("kernel"), given("bias"), 1, 1), "convolved"));
+}
+
+void autograd() {
+  auto a = given("a").clone().requires_grad_();
+  (a.matmul(given("b")).tanh().sum() + a.sin().exp().sum()).backward();
+  EXPECT(agrees(a.grad(), "gradient"));
+  torch::NoGradGuard guard;  // thread-local state inside c10
+  EXPECT(!(a * 2).requires_grad());
+}
+
+void training() {
+  torch::nn::Linear layer(16, 8);
+  layer->weight.set_data(given("b").t().clone());
+  layer->bias.set_data(torch::zeros({8}));
+  torch::optim::SGD optimizer(layer->parameters(), 0.1);
+  for (int step = 0; step < 20; ++step) {
+    optimizer.zero_grad();
+    torch::mse_loss(layer(given("a")), torch::ones({12, 8})).backward();
+    optimizer.step();
+  }
+  torch::nn::Sequential model(layer, torch::nn::Dropout(0.5));
+  model->eval();
+  EXPECT(!layer->is_training());
+  EXPECT(agrees(model->forward(given("a")), "trained"));
+}
+
+void custom_operator() {
+  auto a = given("a").clone().requires_grad_();
+  auto result = call("smoke::twice", "", a).toTensor();
+  EXPECT(result.equal(2 * a));
+  EXPECT(!result.requires_grad());  // its autograd kernel is a fallthrough, known by its address
+}
+
+void exception() {
+  try {
+    torch::ones({2}).size(5);
+  } catch (const c10::IndexError& error) {
+    EXPECT(std::string(error.what()).find("Dimension out of range") != std::string::npos);
+    return;
+  }
+  EXPECT(!"an exception was thrown");
+}
+
+void threads() {
+  at::set_num_threads(2);
+  std::mutex mutex;
+  std::set<std::thread::id> seen;
+  at::parallel_for(0, 1000, 1, [&](int64_t, int64_t) {
+    std::lock_guard<std::mutex> lock(mutex);
+    seen.insert(std::this_thread::get_id());
+  });
+  EXPECT(seen.size() == 2);
+  bool right = false;
+  std::thread([&] { right = agrees(given("a").matmul(given("b")), "product"); }).join();
+  EXPECT(right && torch::ones({1 << 20}).sum().item<float>() == 1 << 20);
+}
+
+void save_and_load() {
+  torch::Tensor loaded;
+  torch::save(given("a"), "saved.pt");
+  torch::load(loaded, "saved.pt");
+  EXPECT(loaded.equal(given("a")));
+}
+
+void torchscript() {
+  for (int run = 0; run < 4; ++run) {  // the executor optimises the graph after a few runs
+    EXPECT(agrees(official.forward({given("image")}).toTensor(), "logits"));
+  }
+}
+
+void quantized() {
+#ifdef __MINGW32__
+  at::globalContext().setQEngine(at::kQNNPACK);
+#else
+  at::globalContext().setQEngine(at::kFBGEMM);
+#endif
+  auto input = [](const char* name) { return torch::quantize_per_tensor(given(name), 0.02, 64, torch::kQUInt8); };
+  auto weight = [](torch::Tensor w) { return torch::quantize_per_tensor(w, 0.01, 0, torch::kQInt8); };
+  const double step = 0.05;  // engines may round the last bit differently
+  const int64_t zero = 128;
+  auto linear = call("quantized::linear_prepack", "", weight(given("b").t().contiguous()), c10::IValue());
+  EXPECT(agrees(call("quantized::linear", "", input("a"), linear, step, zero).toTensor().dequantize(),
+                "quantized_linear", 1.01 * step));
+  std::vector<int64_t> ones{1, 1};
+  auto filter = call("quantized::conv2d_prepack", "", weight(given("kernel")), given("bias"), ones, ones, ones, int64_t(1));
+  EXPECT(agrees(call("quantized::conv2d", "new", input("image"), filter, step, zero).toTensor().dequantize(),
+                "quantized_conv", 1.01 * step));
+}
+
+void cuda() {
+  EXPECT(at::hasCUDA() || at::detail::getCUDAHooks().hasCUDART());  // the GPU library was not dropped
+  if (torch::cuda::is_available()) {
+    EXPECT(agrees(given("a").cuda().matmul(given("b").cuda()).cpu(), "product", 1e-2));
+    std::cout << "ran on a GPU\n";
+  }
+}
+
+}  // namespace
+
+TORCH_LIBRARY(smoke, library) {
+  library.def("twice(Tensor x) -> Tensor");
+  library.impl("twice", c10::DispatchKey::CPU, [](const torch::Tensor& x) { return x.detach() * 2; });
+  library.impl("twice", c10::DispatchKey::Autograd, torch::CppFunction::makeFallthrough());
+}
+
+int main(int count, char** words) {
+  const std::map<std::string, void (*)()> checks{
+      {"matmul", matmul},       {"conv", conv},         {"autograd", autograd},
+      {"training", training},   {"threads", threads},   {"custom_operator", custom_operator},
+      {"exception", exception}, {"cuda", cuda},         {"save_and_load", save_and_load},
+      {"quantized", quantized}, {"torchscript", torchscript},
+  };
+  try {
+    EXPECT(count == 3);
+    official = torch::jit::load(words[2]);
+    checks.at(words[1])();
+  } catch (const std::exception& error) {
+    std::cout << error.what() << std::endl;
+    return 1;
+  }
+  std::cout << "passed with " << at::get_cpu_capability() << " kernels" << std::endl;
+}

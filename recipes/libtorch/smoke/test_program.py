@@ -1,0 +1,42 @@
+"""Runs each check of checks.cpp. The static program runs alone, in an empty folder."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+PROGRAM = Path(os.environ["WINWHEELS_SMOKE_PROGRAMS"], "checks.exe")
+EXPECTED = Path(__file__).with_name("expected.pt")
+CHECKS = "matmul conv autograd training custom_operator exception threads save_and_load"
+CHECKS += " torchscript quantized"
+
+FOLDER = Path(tempfile.mkdtemp())
+shutil.copy(PROGRAM, FOLDER)
+if os.environ["WINWHEELS_SMOKE_VARIANT"] == "static":
+    from libtorch_static import dll_dir
+else:
+    from libtorch import dll_dir
+for dll in dll_dir.glob("*.dll"):  # as a user does with TORCH_DLLS; a static MinGW wheel has none
+    shutil.copy(dll, FOLDER)
+
+
+def run(check):
+    command = [FOLDER / PROGRAM.name, check, EXPECTED]
+    done = subprocess.run(command, cwd=FOLDER, capture_output=True, text=True, check=False)
+    assert done.returncode == 0 and "passed" in done.stdout, f"{done.returncode}: {done.stdout}"
+    return done.stdout
+
+
+for name in CHECKS.split():
+    globals()[f"test_{name}"] = lambda name=name: run(name)
+
+if os.environ["WINWHEELS_SMOKE_CUDA"]:
+
+    def test_the_gpu_library_is_linked():
+        run("cuda")
+
+    def test_matmul_on_a_gpu():
+        if "ran on a GPU" not in run("cuda"):
+            raise unittest.SkipTest("this machine has no GPU")

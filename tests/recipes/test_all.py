@@ -1,0 +1,57 @@
+import re
+
+import pytest
+from support.project import CHECKOUT
+
+from winwheels.model.recipe import find_recipe
+
+RECIPES = sorted(path.parent.name for path in CHECKOUT.glob("recipes/*/recipe.toml"))
+
+
+@pytest.mark.parametrize("toolchain", ["msvc", "clang-cl", "icx-cl", "mingw-cross"])
+@pytest.mark.parametrize("name", RECIPES)
+def test_every_version_and_variant_has_a_complete_plan(project, name, toolchain):
+    recipe = find_recipe(name)[1]
+    for version in recipe.versions:
+        for variant in recipe.variants or [""]:
+            result = project.run(
+                f"plan:{name}",
+                "--toolchain",
+                toolchain,
+                "--version",
+                version,
+                "--variant",
+                variant,
+                "--json",
+            )
+            if toolchain == "mingw-cross" and result.code:
+                assert "has no sources for the mingw-cross toolchain" in result.err
+                continue
+            assert result.code == 0, result.err
+            plan = result.json
+            assert plan["sources"] and plan["commands"] and plan["smoke"]
+            assert any('vcvarsall.bat" x64' in call for call in plan["vcvars"]) == (
+                toolchain != "mingw-cross"
+            )
+
+
+def test_every_patch_says_why_and_its_upstream_status():
+    patches = list(CHECKOUT.glob("patches/**/*.patch"))
+    assert (
+        patches
+        and [
+            p.name
+            for p in patches
+            if not re.match(r"Why: .+?\nUpstream: [^\n]+\n\n", p.read_text(), re.DOTALL)
+        ]
+        == []
+    )
+
+
+def test_the_engine_names_no_recipe():
+    names = re.compile(rf"\b({'|'.join(RECIPES)})\b", re.IGNORECASE)
+    assert [
+        path.name
+        for path in CHECKOUT.glob("src/**/*.py")
+        if names.search(path.read_text(encoding="utf-8"))
+    ] == []
