@@ -4,8 +4,8 @@ from measure import WINWHEELS, measure, scratch
 
 STEP = """\
 [{0}/999999] Building CXX object caffe2/CMakeFiles/torch_cpu.dir/__/aten/src/ATen/File{0}.cpp.obj
-C:/b/src/aten/src/ATen/File{0}.cpp(12): warning C4244: conversion from 'int64_t', possible loss of data
-C:/b/src/c10/util/Exception.h(31): note: see reference to function template instantiation being compiled
+C:/b/src/aten/src/ATen/File{0}.cpp(12): warning C4244: conversion, possible loss of data
+C:/b/src/c10/util/Exception.h(31): note: see reference to function template instantiation
 """
 
 with scratch() as folder:

@@ -1,4 +1,4 @@
-"""Our own peak memory in a whole build from a 2 GB source archive, served on loopback. Aim: 150 MB."""
+"""Our own peak memory in a whole build from a 2 GB source archive on loopback. Aim: 150 MB."""
 
 import functools
 import os

@@ -1,4 +1,4 @@
-"""Writes the pages that are made from the product's own models and data. A test keeps them fresh."""
+"""Writes the pages that are made from the product's models and data. A test keeps them fresh."""
 
 import json
 from collections.abc import Iterator
@@ -58,7 +58,8 @@ def _troubleshooting() -> Iterator[str]:
     yield "\n## Errors in logs"
     for cause in knowledge().cause:
         examples = "\n".join(cause.examples)
-        yield f"\n### {cause.title}\n\n```text\n{examples}\n```\n\n{cause.cause}\n\n**Fix:** {cause.fix}"
+        yield f"\n### {cause.title}\n\n```text\n{examples}\n```\n"
+        yield f"{cause.cause}\n\n**Fix:** {cause.fix}"
     yield "\n## Findings of `inspect` and the audit\n"
     yield "| Code | Severity | Meaning | Fix |\n| --- | --- | --- | --- |"
     for code, rule in rules().findings.items():

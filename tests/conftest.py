@@ -6,19 +6,16 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from support.project import Project
+from support.project import SHARED_CACHE, Project
 from support.server import Server
 
-from winwheels import files, places
+from winwheels import files
 from winwheels.fetch import download, registries
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
 )
 settings.load_profile("seeded")
-
-# Real builds share the user's cache, so the compiler is downloaded once.
-SHARED_CACHE = places.cache()
 
 
 def pytest_runtest_setup(item):

@@ -21,9 +21,11 @@ from winwheels.fetch.download import Unavailable, public
 from winwheels.fetch.gather import gather
 from winwheels.fetch.unpack import Tree
 from winwheels.model import document
+from winwheels.model.choice import Choice, choose
+from winwheels.model.inventory import find_patches
 from winwheels.model.kits import python_lock, recipe_lock
 from winwheels.model.lock import PLATFORMS, Lock, LockedSet, project_of, read_lock
-from winwheels.model.planner import Choice, choose, find_patches, located
+from winwheels.model.planner import located
 from winwheels.model.recipe import Name, When, merge, recipe_file
 from winwheels.model.request import Request
 from winwheels.model.source import KINDS, Source
@@ -130,7 +132,7 @@ def _repin(table: Any, number: re.Pattern[str], new: str, folder: Path) -> bool:
 
 
 def _try_patches(choice: Choice, tree: Tree) -> None:
-    for patch in find_patches(choice.request.recipe, choice.request.version, choice.toolchain):
+    for patch in find_patches(choice):
         try:
             series.apply(tree, patch)
             print(f"applies  {patch.name}")

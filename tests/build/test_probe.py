@@ -16,13 +16,12 @@ def recorded_by_ninja(folder, prefix):
     )
     options = {
         "cwd": folder,
-        "check": True,
         "capture_output": True,
         "text": True,
         "stdin": subprocess.DEVNULL,
     }
-    subprocess.run([f"{BIN_DIR}/ninja"], **options)
-    return subprocess.run([f"{BIN_DIR}/ninja", "-t", "deps"], **options).stdout
+    subprocess.run([f"{BIN_DIR}/ninja"], check=True, **options)
+    return subprocess.run([f"{BIN_DIR}/ninja", "-t", "deps"], check=True, **options).stdout
 
 
 def test_v6_headers_that_ninja_does_not_track_stop_the_build(tmp_path_factory):

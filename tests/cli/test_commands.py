@@ -1,11 +1,14 @@
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 
 import pytest
+from doit.cmd_run import Run
 from support.project import CHECKOUT
 
 from winwheels import places
 from winwheels.cli.flags import duration
+from winwheels.cli.loader import Loader
 
 
 @pytest.mark.parametrize(
@@ -75,3 +78,20 @@ def test_doit_in_the_checkout_is_the_same_program(project):
     )
     assert {"build:tvm-ffi", "doctor", "test", "lint"} <= set(doit("list").split())
     assert not list(CHECKOUT.glob(".doit.db*"))
+
+
+def test_a_recipe_that_two_others_need_runs_once_and_first(project):
+    for name, needs in (("a", []), ("b", ["a"]), ("hello", ["a", "b"])):
+        listed = ", ".join(f'{{ recipe = "{need}" }}' for need in needs)
+        project.recipe({"f": name}, name=name, top=f"needs = [{listed}]")
+    tasks = Loader().load_tasks(
+        Run(task_loader=Loader()), goals := ["build:hello", "--toolchain", "msvc"]
+    )
+    after = {task.name: task.task_dep for task in tasks}
+    order = list(TopologicalSorter(after).static_order())
+    assert [name.split("/")[1][0] for name in order if name.startswith("compile/")] == [
+        "a",
+        "b",
+        "h",
+    ]
+    assert goals == order[-1:]

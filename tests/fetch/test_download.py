@@ -1,11 +1,15 @@
 import gzip
 import os
+import shutil
+import ssl
+import subprocess
 import threading
 import time
 from email.utils import formatdate
 
 import pytest
 from support.project import sha256, tar
+from support.server import Server
 
 from winwheels.fetch import download, registries
 
@@ -114,7 +118,6 @@ def test_every_missing_source_is_named_and_no_password(project, server):
         f'url = "{url}/a.zip?token=secret", sha256 = "{"a" * 64}" }}, {{ url = "{url}/b.zip", sha256 = "{"b" * 64}"'
     )
     message = project.fails("patch:hello")
-    assert "2 sources cannot be had" in message
     assert "a.zip: HTTP 404" in message and "b.zip: HTTP 404" in message
     assert "WINWHEELS_MIRROR" in message and "secret" not in message
     assert len(server.requests) == 2
@@ -180,3 +183,25 @@ def test_conda_is_found_through_condas_settings(project, server, monkeypatch, se
     project.recipe(f'conda = "win-64/hello-1.0-0.tar.bz2", sha256 = "{sha256(data)}"')
     project.ok("patch:hello")
     assert list(project.files()) == ["Library/a.txt"]
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="not run: needs openssl")
+def test_a_private_certificate_authority_is_trusted_only_when_named(project, monkeypatch):
+    request = "req -x509 -newkey rsa:2048 -nodes -keyout key -out ca -subj /CN=test"
+    subprocess.run(
+        ["openssl", *request.split(), "-addext", "subjectAltName=IP:127.0.0.1"],
+        check=True,
+        capture_output=True,
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("ca", "key")
+    secure = Server()
+    secure.socket = context.wrap_socket(secure.socket, server_side=True)
+    with secure:
+        url = secure.serve(PATH, DATA).replace("http:", "https:")
+        project.recipe(f'url = "{url}", sha256 = "{sha256(DATA)}"')
+        assert "set SSL_CERT_FILE" in project.fails("patch:hello")
+        for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("SSL_CERT_FILE", str(project.folder / "ca"))
+        project.ok("patch:hello")

@@ -35,6 +35,7 @@ def test_a_bad_source_is_refused_when_the_recipe_is_read(project, source, said):
         ("options = { X = '{sorce}' }", "Did you mean 'source'?"),
         ("options = { 'a b)' = 1 }", "matching regex"),
         ('variants = ["shared", "static"]\n[[when]]\nvariant = "statik"', "Did you mean 'static'?"),
+        ('[[when]]\ntoolchain = "clang"', "Did you mean 'clang-cl'?"),
         ('needs = [{ recipe = "hello" }]', "hello -> hello"),
         ('build-requires = ["cython"]', "doit pin:hello"),
         ("x = " + "[" * 5000 + "]" * 5000, "nested"),

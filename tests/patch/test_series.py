@@ -74,6 +74,7 @@ def test_s1_a_patch_applies_below_another_repository(project):
         ),
         (PATCH.replace("f.c", "F.c"), "the source has no file F.c. Did you mean 'f.c'?"),
         (PATCH.replace("/f.c", "/../f.c"), "outside the source tree"),
+        (PATCH.replace(" one", " one "), "only in white space, at 'one '"),
         (PATCH[:-12], "it is cut off, or was edited by hand"),
         (PATCH + "+one more\n", "it is cut off, or was edited by hand"),
         ("", "holds no unified diff"),
@@ -134,3 +135,13 @@ def test_a_mangled_patch_applies_or_is_refused(at, length, junk):
         assert str(error)
     else:
         assert all(result.decode() is not None for result in results)
+
+
+def test_a_patch_is_never_passed_over_in_silence(project):
+    project.recipe({"f.c": FILE})
+    stray = project.write("patches/hello/1.0.0/0001-fix.patch", PATCH)
+    assert "is in no folder of a version" in project.fails("patch:hello")
+    stray.unlink()
+    project.patch(PATCH, "0001-fix.patch.txt")
+    project.ok("patch:hello")
+    assert project.files() == {"f.c": PATCHED.encode()}

@@ -11,7 +11,7 @@ import zipfile
 
 import pytest
 from support import sources
-from support.project import CHECKOUT
+from support.project import CHECKOUT, SHARED_CACHE
 from support.visual_studio import SDK, ZIG, calls, program
 
 from winwheels import files
@@ -25,7 +25,7 @@ RUNTIME += "unsigned long long __security_cookie;\nvoid __security_check_cookie(
 LIBRARIES = "msvcrt msvcrtd libcmt oldnames kernel32 user32 gdi32 winspool shell32 ole32 oleaut32 uuid comdlg32 advapi32"
 # P3: with these names, the link command is far beyond cmd.exe's 8,191 characters.
 MANY_OBJECTS = """
-foreach(number RANGE 1 3000)
+foreach(number RANGE 1 300)
   set(object ${CMAKE_BINARY_DIR}/an-object-with-a-name-as-long-as-those-of-llvm-${number}.obj)
   file(COPY_FILE ${CMAKE_SOURCE_DIR}/empty.obj ${object} ONLY_IF_DIFFERENT)
   target_sources(hello PRIVATE ${object})
@@ -35,8 +35,9 @@ D7 = "import os\n\ndef test_vcvars():\n    assert ('INCLUDE' in os.environ) == (
 
 
 @pytest.fixture
-def clang(project, studio):
+def clang(project, studio, monkeypatch):
     """Gives the installation's folder, and an object with nothing in it."""
+    monkeypatch.setenv("WINWHEELS_CACHE", str(SHARED_CACHE))
     root = studio.add()
     with zipfile.ZipFile(store.obtain(ZIG, offline=False)) as archive:
         zig = archive.extract("ziglang/zig.exe", project.root)

@@ -66,7 +66,7 @@ def test_the_suite_passes_in_windows_python(project):
         ]
         code = process.logged(command, env=windows.env, cwd=kept / "checkout", log=log, limit=1800)
     output = log.read_text(errors="replace")
-    assert code == 0, output[-20_000:]
+    assert code == 0, output[-40_000:]
     assert "needs a Windows host" not in output
     assert re.search(r"\d+ passed", output)
     print(output.splitlines()[-1])

@@ -62,7 +62,7 @@ def test_v4_the_instance_with_the_pinned_toolset_wins_and_a_flag_chooses_another
     pinned = studio.add()
     assert Path(activated()["VSINSTALLDIR"]).samefile(pinned)
     assert Path(activated(toolset="14.50")["VSINSTALLDIR"]).samefile(newer)
-    with pytest.raises(MachineError, match="Community: 14.50.35717"):
+    with pytest.raises(MachineError, match=r"Community: 14\.50\.35717"):
         activated(visual_studio=str(newer))
 
 

@@ -31,14 +31,16 @@ def chain(plan: Plan, goal: str) -> list[Step]:
     names = list(CHAIN)[: list(CHAIN).index(goal) + 1]
     key, pipeline = plan.folders.root.name, Pipeline(plan, names)
     steps = [Step(f"check/{key}/{goal}", pipeline.check)]
-    # The lock on a work folder is held from here on, so what it needs comes first.
+    after = [steps[0].name]
+    # What it needs comes first, so that no build waits for another while it holds its own lock.
     if "compile" in names or goal == "fetch":
         for need in plan.needs:
-            needed = chain(need, "fetch" if goal == "fetch" else "build")
-            steps += [needed[0]._replace(after=[steps[-1].name]), *needed[1:]]
+            steps += chain(need, "fetch" if goal == "fetch" else "build")
+            after.append(steps[-1].name)
     for name in names:
         action = partial(pipeline.advance, CHAIN[name][0], last=name == goal)
-        steps.append(Step(f"{name}/{key}/{goal}", action, [steps[-1].name]))
+        steps.append(Step(f"{name}/{key}/{goal}", action, after))
+        after = [steps[-1].name]
     return steps
 
 

@@ -38,6 +38,7 @@ def _blocks(log: Path | IO[bytes], start: int) -> Iterator[tuple[int, str, str]]
         text = ""
         while data:
             text += decoder.decode(data).replace("\0", "")  # PowerShell's >> appends UTF-16
+            text = text.replace("\xa0", " ")  # French messages, and text copied from a page
             if "\n" not in text:
                 text = text.replace("\r", "\n") if text.count("\r") > 1 else text
             data = file.read(_BLOCK)

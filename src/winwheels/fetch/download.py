@@ -5,6 +5,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable
+from datetime import UTC
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import TypeVar
@@ -84,9 +85,10 @@ def _retry_after(header: str) -> float | None:
     if header.strip().isdecimal():
         return float(header)
     try:
-        return max(0.0, parsedate_to_datetime(header).timestamp() - time.time())
+        when = parsedate_to_datetime(header)
     except ValueError:
         return None
+    return max(0.0, when.replace(tzinfo=when.tzinfo or UTC).timestamp() - time.time())
 
 
 def _retrying(url: str, attempt: Callable[[], T]) -> T:

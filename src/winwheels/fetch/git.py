@@ -9,7 +9,6 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, NamedTuple
 from urllib.parse import urljoin
@@ -18,6 +17,7 @@ from winwheels import files, places, process
 from winwheels.console import Advance
 from winwheels.errors import FetchError, RecipeError, suggest
 from winwheels.fetch.download import Unavailable, download, local_path, public
+from winwheels.fetch.parallel import fetch_all
 from winwheels.fetch.store import mirror_urls
 from winwheels.model.source import Source
 
@@ -215,19 +215,12 @@ def obtain(source: Source, *, offline: bool, moved: Advance) -> list[Checkout]:
     level = [(source.git, Checkout("", source.commit))]
     gained = 0
 
-    def fetch(item: tuple[str, Checkout]) -> int | FetchError:
+    def fetch(item: tuple[str, Checkout]) -> int:
         url, (path, commit) = item
-        try:
-            return _obtain_commit(url, commit, "" if path else source.tag, offline)
-        except FetchError as error:
-            return error
+        return _obtain_commit(url, commit, "" if path else source.tag, offline)
 
     for _ in range(_DEPTH_LIMIT):
-        with ThreadPoolExecutor(4) as pool:
-            results = list(pool.map(fetch, level))
-        if failures := [result for result in results if isinstance(result, FetchError)]:
-            raise FetchError("\n".join(failure.cause for failure in failures), failures[0].fix)
-        gained += sum(result for result in results if isinstance(result, int))
+        gained += sum(fetch_all(fetch, level, 4))
         moved(gained, gained)
         done += [checkout for _, checkout in level]
         level = [

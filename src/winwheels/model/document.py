@@ -43,8 +43,8 @@ def _parse(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise RecipeError(
             f"{path} is not valid TOML: {error}.",
-            "Correct that line. Text goes in straight quotes, and a path with backslashes in "
-            "'single' ones.",
+            "Correct that line. Text goes in straight quotes, a path with backslashes in 'single' "
+            "ones, and no-break spaces from a web page must go.",
         ) from None
     except RecursionError:
         raise RecipeError(f"{path} is nested too deeply to read.", _REFERENCE) from None

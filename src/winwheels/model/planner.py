@@ -8,14 +8,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from winwheels import files, names, places
-from winwheels.errors import RecipeError, UsageError, suggest
+from winwheels.errors import RecipeError
 from winwheels.model import cuda, invocation
+from winwheels.model.choice import Choice, choose
+from winwheels.model.inventory import files_in, find_patches, hashed
 from winwheels.model.kits import choose_kits, locked_for, python_version
-from winwheels.model.plan import File, Folders, Plan, Smoke, Wheel
-from winwheels.model.recipe import Recipe, Settings, When, find_recipe, merge, recipe_file
+from winwheels.model.plan import Folders, Plan, Smoke, Wheel
+from winwheels.model.recipe import Settings, When, recipe_file
 from winwheels.model.request import Request
 from winwheels.model.source import Source
-from winwheels.model.toolchain import Toolchain, choose_toolchain
+from winwheels.model.toolchain import Toolchain
 from winwheels.places import Host
 
 
@@ -36,53 +38,6 @@ def this_machine() -> Machine:
         if container.is_file() and (limit := container.read_text().strip()).isdigit():
             memory = min(memory, int(limit))
     return Machine(cores, memory / 2**30)
-
-
-class Choice(NamedTuple):
-    """A request with every default filled in, and the settings that hold for it."""
-
-    request: Request
-    folder: Path
-    recipe: Recipe
-    toolchain: Toolchain
-    settings: Settings
-
-
-def choose(request: Request) -> Choice:
-    folder, recipe = find_recipe(request.recipe)
-    toolchain = choose_toolchain(request)
-    request = replace(
-        request,
-        recipe=folder.name,
-        variant=_variant(folder.name, recipe, request.variant),
-        python=python_version(request.python),
-        cuda=request.cuda and cuda.toolkit_version(request.cuda),
-    )
-    _check_variants(folder, recipe)
-
-    def settings(version: str) -> Settings:
-        return merge([b for b in recipe.blocks(version) if _holds(b, request, toolchain)])
-
-    if request.version and request.version.removeprefix("v") in recipe.versions:
-        request = replace(request, version=request.version.removeprefix("v"))
-    elif request.version and request.version not in recipe.versions:
-        raise UsageError(
-            f"{folder.name} has no version {request.version}; it has {', '.join(recipe.versions)}.",
-            f"{suggest(request.version, recipe.versions)} "
-            f"To add it, run `doit pin:{folder.name} --to {request.version}`.",
-        )
-    buildable = [version for version in recipe.versions if settings(version).sources]
-    version = request.version or max(buildable or recipe.versions, key=cuda.numbers)
-    if version not in buildable:
-        raise UsageError(
-            f"{folder.name} {version} has no sources for the {toolchain.name} toolchain.",
-            f"Use --version {buildable[-1]}."
-            if buildable
-            else f"Choose another --toolchain, or add `sources` to {recipe_file(folder)}.",
-        )
-    request = replace(request, version=version)
-    _check_cuda(request, recipe, toolchain, settings(version).oldest_cuda or "0")
-    return Choice(request, folder, recipe, toolchain, settings(version))
 
 
 def make_plan(request: Request, machine: Machine, wanted_by: tuple[str, ...] = ()) -> Plan:
@@ -129,17 +84,15 @@ def make_plan(request: Request, machine: Machine, wanted_by: tuple[str, ...] = (
         toolchain=call.toolchain,
         request=request,
         folders=folders,
-        definitions=tuple(
-            _file(path.name, path) for path in (recipe_file(folder), *toolchain.files)
-        ),
+        definitions=tuple(hashed(path) for path in (recipe_file(folder), *toolchain.files)),
         needs=needs,
         sources=tuple(located(source, folder) for source in settings.sources),
-        patches=find_patches(request.recipe, request.version, toolchain),
+        patches=find_patches(choice),
         kits=kits,
         build=settings.build or "pep517",
         setup_files=(
-            *(file for own in own_files for file in _files_in(own, f"recipe/{own.name}/")),
-            *(_file(path.name, path) for path in invocation.cmake_files(toolchain)),
+            *(file for own in own_files for file in files_in(own, f"recipe/{own.name}/")),
+            *(hashed(path) for path in invocation.cmake_files(toolchain)),
         ),
         path=call.path,
         env=call.env,
@@ -150,7 +103,7 @@ def make_plan(request: Request, machine: Machine, wanted_by: tuple[str, ...] = (
         disk=settings.disk or 0.2,
         wheel=_wheel(choice, for_any_python),
         smoke=Smoke(
-            files=_files_in(folder / "smoke"),
+            files=files_in(folder / "smoke"),
             packages=locked_for(request, folder, "smoke", settings.smoke_requires, request.python),
             limit=settings.smoke_limit or 300,
         ),
@@ -160,54 +113,6 @@ def make_plan(request: Request, machine: Machine, wanted_by: tuple[str, ...] = (
 
 def _default_tag(settings: Settings) -> str:
     return "py3" if settings.build == "cmake" else "cpython"
-
-
-def _variant(name: str, recipe: Recipe, variant: str) -> str:
-    if variant and variant not in recipe.variants:
-        fix = suggest(variant, recipe.variants) if recipe.variants else "Leave that flag out."
-        raise UsageError(f"{name} has no {variant} variant.", fix)
-    return variant or next(iter(recipe.variants), "")
-
-
-def _check_variants(folder: Path, recipe: Recipe) -> None:
-    """A block for a mistyped variant would never apply, and nobody would notice."""
-    for block in (block for version in recipe.versions for block in recipe.blocks(version)):
-        if isinstance(block, When) and block.variant not in (None, *recipe.variants):
-            raise RecipeError(
-                f"{recipe_file(folder)}: a `when` block names the variant '{block.variant}', "
-                "which is not in `variants`.",
-                suggest(block.variant or "", recipe.variants),
-            )
-
-
-def _holds(block: Settings, request: Request, toolchain: Toolchain) -> bool:
-    return not isinstance(block, When) or (
-        block.serves(toolchain.abi, toolchain.lineage)
-        and block.variant in (None, request.variant)
-        and block.cuda in (None, bool(request.cuda))
-        and block.cudnn in (None, request.cudnn)
-        and block.quick in (None, request.quick)
-    )
-
-
-def _check_cuda(request: Request, recipe: Recipe, toolchain: Toolchain, oldest: str) -> None:
-    if not request.cuda:
-        if request.cuda_arch is not None or request.cudnn:
-            flag = "--cudnn" if request.cudnn else "--cuda-arch"
-            raise UsageError(f"{flag} needs a toolkit.", "Add --cuda X.Y, such as --cuda 12.8.")
-        return
-    cuda.check_toolset(request.cuda, toolchain)
-    if cuda.numbers(request.cuda) < cuda.numbers(oldest):
-        raise UsageError(
-            f"{request.recipe} {request.version} needs CUDA {oldest} or later.",
-            f"Use --cuda {oldest}, or an older --version.",
-        )
-    blocks = [block for block in recipe.blocks(request.version) if isinstance(block, When)]
-    for flag in ("cuda", "cudnn"):
-        if getattr(request, flag) and not any(getattr(block, flag) for block in blocks):
-            raise UsageError(
-                f"{request.recipe} {request.version} takes no --{flag}.", "Leave it out."
-            )
 
 
 def _key(request: Request, toolchain: Toolchain, for_any_python: bool) -> str:
@@ -226,26 +131,6 @@ def located(source: Source, folder: Path) -> Source:
         return source
     path = (folder / source.address.replace("\\", "/")).resolve()
     return replace(source, **{source.kind: path.as_uri()})
-
-
-def _file(name: str, path: Path) -> File:
-    return File(name, path, files.sha256_of(path))
-
-
-def _files_in(folder: Path, prefix: str = "") -> tuple[File, ...]:
-    return tuple(_file(name, Path(entry)) for name, entry in files.walk(folder, prefix))
-
-
-def find_patches(recipe: str, version: str, toolchain: Toolchain) -> tuple[File, ...]:
-    """patches/RECIPE/VERSION and its folder for the toolchain, from every root, in name order."""
-    found = {
-        path.name: path
-        for root in places.roots()
-        for inner in ("", *reversed(toolchain.lineage))
-        for path in (root / "patches" / recipe / version / inner).glob("*")
-        if path.suffix.lower() in (".patch", ".diff") and not path.name.startswith(".")
-    }
-    return tuple(_file(name, found[name]) for name in sorted(found, key=str.casefold))
 
 
 def _wheel(choice: Choice, for_any_python: bool) -> Wheel:

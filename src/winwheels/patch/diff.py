@@ -184,6 +184,8 @@ def _locate(lines: list[str], old: list[str], expected: int, earliest: int) -> i
     if lost := next((line for line in old if line not in present), None):
         close = difflib.get_close_matches(lost, present, n=1, cutoff=0.7)
         nearest = f"\n  the nearest is: {close[0].strip()}" if close else ""
+        if any(line.split() == lost.split() for line in present):
+            raise BadPatch(f"differs from the file only in white space, at {lost!r}")
         raise BadPatch(f"needs a line that the file lacks: {lost.strip()}{nearest}")
     raise BadPatch("does not match: its lines are not next to each other in the file")
 

@@ -8,6 +8,7 @@ import json
 import os
 import runpy
 import sys
+import tempfile
 import traceback
 import unittest
 from collections.abc import Callable
@@ -43,6 +44,7 @@ def main(file: Path) -> None:
         for folder in filter(None, os.environ["WINWHEELS_SMOKE_DLL_FOLDERS"].split(";")):
             os.add_dll_directory(folder)
             os.environ["PATH"] += f";{folder}"
+    tempfile.tempdir = str(Path.cwd().with_name("tmp"))  # under Wine, TMPDIR is its server's
     sys.argv[:] = [str(file)]
     sys.path.insert(0, str(file.parent))
     found: dict[str, Callable[[], object]] = {}

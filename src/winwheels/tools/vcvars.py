@@ -66,11 +66,16 @@ def changes(scripts: tuple[Path, ...], arguments: str) -> dict[str, str]:
 
     Paths reach the batch file as variables, so it is ASCII and no character in them is special.
     """
-    paths = {f"WINWHEELS_SCRIPT_{number}": str(script) for number, script in enumerate(scripts)}
-    first, *others = (f'call "%%{name}%%"' for name in paths)
-    lines = ["@echo off", f"{first} {arguments}", "if errorlevel 1 exit /b 1"]
-    for call in others:  # Intel's script looks for Visual Studio by this name
-        lines += ['set "VS2022INSTALLDIR=%VSINSTALLDIR%"', call, "if errorlevel 1 exit /b 1"]
+    paths: dict[str, str] = {}
+    lines = ["@echo off"]
+    for number, script in enumerate(scripts):
+        folder, file = f"WINWHEELS_FOLDER_{number}", f"WINWHEELS_FILE_{number}"
+        paths |= {folder: str(script.parent), file: script.name}
+        if number:  # Intel's script looks for Visual Studio by this name
+            lines.append('set "VS2022INSTALLDIR=%VSINSTALLDIR%"')
+        # `call` would expand a whole path a second time.
+        lines += [f'cd /d "%{folder}%"', f'call ".\\%{file}%" {"" if number else arguments}']
+        lines.append("if errorlevel 1 exit /b 1")
     lines += ['cd /d "%TEMP%"', f'"%WINWHEELS_PYTHON%" -I -S -c "{_DUMP}"']
 
     with tempfile.TemporaryDirectory(dir=places.claim_work(), ignore_cleanup_errors=True) as name:
@@ -82,7 +87,10 @@ def changes(scripts: tuple[Path, ...], arguments: str) -> dict[str, str]:
         command = [start["COMSPEC"], "/d", "/v:off", "/c", folder / "capture.bat"]
         code, output, errors = process.capture(command, env=start, cwd=folder, limit=_LIMIT)
         # vcvars exits with 0 after most of its complaints.
-        if code != 0 or re.search(r"\[ERROR|configuration type is missing", output + errors):
+        result = folder / "environment.json"
+        if not result.exists() or re.search(
+            r"\[ERROR|configuration type is missing", output + errors
+        ):
             said = "\n".join(
                 f"  {line}" for line in (output + errors).splitlines() if line.strip("* ")
             )
@@ -90,5 +98,5 @@ def changes(scripts: tuple[Path, ...], arguments: str) -> dict[str, str]:
                 f"{scripts[0]} {arguments} failed:\n{said or f'  exit code {code}'}",
                 "`doit doctor` lists the installed toolsets; choose one with --toolset.",
             )
-        after: dict[str, str] = json.loads((folder / "environment.json").read_bytes())
+        after: dict[str, str] = json.loads(result.read_bytes())
     return {n: value for n, value in after.items() if start.get(n) != value and n[0] != "="}

@@ -1,0 +1,109 @@
+"""Fills in a request's defaults, checks it, and picks the recipe's settings that hold for it."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from winwheels.errors import RecipeError, UsageError, suggest
+from winwheels.model import cuda
+from winwheels.model.kits import python_version
+from winwheels.model.recipe import Recipe, Settings, When, find_recipe, merge, recipe_file
+from winwheels.model.request import Request
+from winwheels.model.toolchain import Toolchain, choose_toolchain, toolchain_files
+
+
+class Choice(NamedTuple):
+    """A request with every default filled in, and the settings that hold for it."""
+
+    request: Request
+    folder: Path
+    recipe: Recipe
+    toolchain: Toolchain
+    settings: Settings
+
+
+def choose(request: Request) -> Choice:
+    folder, recipe = find_recipe(request.recipe)
+    toolchain = choose_toolchain(request)
+    request = replace(
+        request,
+        recipe=folder.name,
+        variant=_variant(folder.name, recipe, request.variant),
+        python=python_version(request.python),
+        cuda=request.cuda and cuda.toolkit_version(request.cuda),
+    )
+    _check_conditions(folder, recipe)
+
+    def settings(version: str) -> Settings:
+        return merge([b for b in recipe.blocks(version) if _holds(b, request, toolchain)])
+
+    if request.version and request.version.removeprefix("v") in recipe.versions:
+        request = replace(request, version=request.version.removeprefix("v"))
+    elif request.version and request.version not in recipe.versions:
+        raise UsageError(
+            f"{folder.name} has no version {request.version}; it has {', '.join(recipe.versions)}.",
+            f"{suggest(request.version, recipe.versions)} "
+            f"To add it, run `doit pin:{folder.name} --to {request.version}`.",
+        )
+    buildable = [version for version in recipe.versions if settings(version).sources]
+    version = request.version or max(buildable or recipe.versions, key=cuda.numbers)
+    if version not in buildable:
+        raise UsageError(
+            f"{folder.name} {version} has no sources for the {toolchain.name} toolchain.",
+            f"Use --version {buildable[-1]}."
+            if buildable
+            else f"Choose another --toolchain, or add `sources` to {recipe_file(folder)}.",
+        )
+    request = replace(request, version=version)
+    _check_cuda(request, recipe, toolchain, settings(version).oldest_cuda or "0")
+    return Choice(request, folder, recipe, toolchain, settings(version))
+
+
+def _variant(name: str, recipe: Recipe, variant: str) -> str:
+    if variant and variant not in recipe.variants:
+        fix = suggest(variant, recipe.variants) if recipe.variants else "Leave that flag out."
+        raise UsageError(f"{name} has no {variant} variant.", fix)
+    return variant or next(iter(recipe.variants), "")
+
+
+def _check_conditions(folder: Path, recipe: Recipe) -> None:
+    """A block with a mistyped condition would never apply, and nobody would notice."""
+    choices = {"variant": list(recipe.variants), "toolchain": list(toolchain_files())}
+    for block in (block for version in recipe.versions for block in recipe.blocks(version)):
+        for key, known in choices.items():
+            if (name := getattr(block, key, None)) not in (None, *known):
+                raise RecipeError(
+                    f"{recipe_file(folder)}: a `when` block names the unknown {key} '{name}'.",
+                    suggest(str(name), known),
+                )
+
+
+def _holds(block: Settings, request: Request, toolchain: Toolchain) -> bool:
+    return not isinstance(block, When) or (
+        block.serves(toolchain.abi, toolchain.lineage)
+        and block.variant in (None, request.variant)
+        and block.cuda in (None, bool(request.cuda))
+        and block.cudnn in (None, request.cudnn)
+        and block.quick in (None, request.quick)
+    )
+
+
+def _check_cuda(request: Request, recipe: Recipe, toolchain: Toolchain, oldest: str) -> None:
+    if not request.cuda:
+        if request.cuda_arch is not None or request.cudnn:
+            flag = "--cudnn" if request.cudnn else "--cuda-arch"
+            raise UsageError(f"{flag} needs a toolkit.", "Add --cuda X.Y, such as --cuda 12.8.")
+        return
+    cuda.check_toolset(request.cuda, toolchain)
+    if cuda.numbers(request.cuda) < cuda.numbers(oldest):
+        raise UsageError(
+            f"{request.recipe} {request.version} needs CUDA {oldest} or later.",
+            f"Use --cuda {oldest}, or an older --version.",
+        )
+    blocks = [block for block in recipe.blocks(request.version) if isinstance(block, When)]
+    for flag in ("cuda", "cudnn"):
+        if getattr(request, flag) and not any(getattr(block, flag) for block in blocks):
+            raise UsageError(
+                f"{request.recipe} {request.version} takes no --{flag}.", "Leave it out."
+            )
