@@ -3,6 +3,7 @@
 Prints every test that did not pass, and the counts.
 """
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -21,6 +22,7 @@ kits.fetch([python], offline=False)
 kits.install(python)
 
 with scratch() as folder:
+    shutil.copytree(plan.folders.source, folder / "upstream")
     target = ["--python-platform", "windows", "--python-version", plan.python, "--target", folder]
     packages = [Path(sys.argv[1]).resolve(), "pytest", "numpy"]
     subprocess.run(
@@ -28,9 +30,9 @@ with scratch() as folder:
     )
     env = environment.bare(folder, folder) | {"PYTHONPATH": wine.windows_path(folder)}
     with wine.windows(env, folder / "wine") as windows:
-        tests = wine.windows_path(plan.folders.source / "tests" / "python")
+        tests = wine.windows_path(folder / "upstream" / "tests" / "python")
         command = [*windows.launcher, str(kits.interpreter(python)), "-B", "-m", "pytest", tests]
-        command += ["-q", "--tb=no", "-rfE", "-p", "no:cacheprovider"]
+        command += ["-q", "--tb=no", "-rfE", "-o", "addopts="]
         code = process.logged(command, env=windows.env, cwd=folder, log=folder / "log", limit=3600)
     print((folder / "log").read_text(errors="replace").rpartition("short test summary")[2])
     print("It did not exit." if code is None else f"Exit code {code}.")

@@ -224,3 +224,14 @@ def test_the_installed_package_carries_its_recipes(project):
         f"{site}/winwheels/builtin/patches/"
     )
     assert winwheels("audit:hello")["audit"]["result"] == "passed"
+
+
+def test_a_backend_that_is_not_pinned_names_the_command_that_pins_it(project):
+    settings = sources.WITH_BACKEND["pyproject.toml"].replace("scikit-build-core", "flit-core")
+    settings = settings.replace("scikit_build_core.build", "flit_core.buildapi")
+    project.recipe({"pyproject.toml": settings + 'description = "x"', "hello.py": ""})
+    assert "doit pin:" in project.fails("wheel:hello")
+    project.ok("pin:hello")
+    lock = (project.folder / "recipes/hello/1.0.lock").read_text()
+    assert "flit_core-" in lock and "://" not in lock
+    assert project.ok("wheel:hello").out.endswith("hello-1.0+mingw-py3-none-win_amd64.whl\n")

@@ -42,7 +42,7 @@ def _pin(arguments: Arguments) -> None:
 
 
 def _lock(arguments: Arguments) -> None:
-    from winwheels.pin import relock
+    from winwheels.pin.requirements import relock
 
     for path in arguments.files:
         relock(Path(path))

@@ -83,11 +83,10 @@ class _Run:
         # A CMake cache outlives options that were taken back, and remembers every probe that a
         # kill or a full disk made fail. Keep it only if it got as far as compiling, as now set.
         self.marker = plan.folders.build / "winwheels-configured"
-        self.configuration = files.digest(
-            settings(plan), worktree.read_ledger(plan.folders).sources
-        )
-        self.configured = self.marker.is_file() and self.marker.read_text() == self.configuration
-        if not self.configured:
+        options = (plan.folders.setup / "options.cmake").read_text(encoding="utf-8")
+        sources = worktree.read_ledger(plan.folders).sources
+        self.configuration = files.digest(settings(plan), options, sources)
+        if not (self.marker.is_file() and self.marker.read_text() == self.configuration):
             files.remove(self.marker)
             files.remove(plan.folders.build / "CMakeCache.txt")
 

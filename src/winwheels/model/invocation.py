@@ -108,6 +108,8 @@ def describe(
     toolchain = replace(toolchain, runtime=settings.runtime + toolchain.runtime)
     toolchain = fill_toolchain(toolchain, values)
     flags = toolchain.flags + toolchain.quick_flags * request.quick
+    if toolchain.abi == "mingw" and settings.build != "cmake" and request.python == "3.11":
+        flags += ("-DMS_WIN64=",)  # before 3.12, pyconfig.h defines it for MSVC alone
     includes = (f"{{recipe}}/cmake/{name}" for name in settings.cmake_include)
     links, cuda_jobs = (max(1, int(memory / gib)) for gib in (_GIB_PER_LINK, _GIB_PER_CUDA_JOB))
     options: Options = {

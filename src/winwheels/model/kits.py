@@ -70,7 +70,7 @@ def locked_for(
     if missing := [want for want in wants if not locked or want not in locked.wants]:
         raise RecipeError(
             f"{request.recipe} asks for {', '.join(missing)}, which {path} does not pin.",
-            f"Run `doit pin:{request.recipe} --version {request.version}`.",
+            f"Run `doit pin:{request.recipe}` with the same flags.",
         )
     return locked.sources(python) if locked else ()
 

@@ -41,6 +41,9 @@ def attempt(name: str, test: Callable[[], object]) -> bool:
 def main(file: Path) -> None:
     faulthandler.enable()
     if sys.platform == "win32":
+        import _winapi
+
+        vars(_winapi).pop("CopyFile2", None)  # Wine 8 lacks it, and shutil can do without
         for folder in filter(None, os.environ["WINWHEELS_SMOKE_DLL_FOLDERS"].split(";")):
             os.add_dll_directory(folder)
             os.environ["PATH"] += f";{folder}"

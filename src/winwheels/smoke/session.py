@@ -21,6 +21,8 @@ from winwheels.tools.wine import Windows, windows_path
 
 Result = dict[str, str]
 _SET_UP_LIMIT = 1800
+# Wine 8 lacks CopyFile2; without it, shutil copies by reading and writing.
+_MAKE_VENV = "import _winapi, venv; vars(_winapi).pop('CopyFile2', None); venv.main()"
 _WITH_COMPILER = "with-compiler/"
 
 
@@ -142,8 +144,8 @@ class _Session:
         if (
             self.python(
                 kits.interpreter(base),
-                "-m",
-                "venv",
+                "-c",
+                _MAKE_VENV,
                 "--without-pip",
                 self.venv,
                 limit=_SET_UP_LIMIT,

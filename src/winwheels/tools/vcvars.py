@@ -13,6 +13,7 @@ from winwheels.model.toolchain import Toolchain
 from winwheels.tools import environment, visual_studio
 
 _LIMIT = 300
+_COMPLAINT = re.compile(r"\[ERROR|configuration type is missing")  # it exits with 0 after these
 # Python writes the result, because `set` would put it through the console's code page.
 _DUMP = "import json,os;json.dump(dict(os.environ),open('environment.json','w'))"
 
@@ -86,11 +87,8 @@ def changes(scripts: tuple[Path, ...], arguments: str) -> dict[str, str]:
         start["VSCMD_SKIP_SENDTELEMETRY"] = "1"
         command = [start["COMSPEC"], "/d", "/v:off", "/c", folder / "capture.bat"]
         code, output, errors = process.capture(command, env=start, cwd=folder, limit=_LIMIT)
-        # vcvars exits with 0 after most of its complaints.
         result = folder / "environment.json"
-        if not result.exists() or re.search(
-            r"\[ERROR|configuration type is missing", output + errors
-        ):
+        if not result.exists() or _COMPLAINT.search(output + errors):
             said = "\n".join(
                 f"  {line}" for line in (output + errors).splitlines() if line.strip("* ")
             )

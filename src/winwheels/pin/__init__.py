@@ -1,0 +1,41 @@
+"""`pin:R`: move a recipe to a new version, try its patches, and lock its requirements."""
+
+from msgspec.structs import replace
+
+from winwheels import files, places
+from winwheels.errors import PatchError
+from winwheels.fetch.gather import gather
+from winwheels.fetch.unpack import Tree
+from winwheels.model.choice import Choice, choose
+from winwheels.model.inventory import find_patches
+from winwheels.model.planner import located
+from winwheels.model.request import Request
+from winwheels.patch import series
+from winwheels.pin.requirements import asked_by_source, lock_requirements
+from winwheels.pin.version import add_version
+
+
+def pin(request: Request, to: str) -> None:
+    choice = choose(request)
+    to = to if to in choice.recipe.versions else to.removeprefix("v")
+    if to and to not in choice.recipe.versions:
+        add_version(choice, to)
+    choice = choose(replace(request, version=to or choice.request.version))
+    if choice.settings.build == "cmake" and not to:  # nothing to learn from the source
+        lock_requirements(choice, [], [])
+        return
+    sources = tuple(located(source, choice.folder) for source in choice.settings.sources)
+    gather(sources, offline=request.offline)
+    scratch = places.claim_work() / f"pin-{choice.request.recipe}"
+    with files.locked(scratch), series.unpacked(sources, scratch) as tree:
+        _try_patches(choice, tree)
+        lock_requirements(choice, *asked_by_source(choice, tree))
+
+
+def _try_patches(choice: Choice, tree: Tree) -> None:
+    for patch in find_patches(choice):
+        try:
+            series.apply(tree, patch)
+            print(f"applies  {patch.name}")
+        except PatchError as error:
+            print(f"stale    {patch.name}: {error.cause.partition(': ')[2]}")
