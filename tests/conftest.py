@@ -18,6 +18,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test starts first, so that the others run beside it."""
+    items.sort(key=lambda item: item.path.name != "test_under_wine.py")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("builds") and sys.platform != "linux":
         pytest.skip("not run: needs a Linux host")

@@ -51,7 +51,6 @@ def test_the_suite_passes_in_windows_python(project):
     log = project.root / "windows.log"
     with wine.windows(env, kept / "wine") as windows:
         copy_checkout(kept / "checkout")
-        words = os.environ.get("WORDS_FOR_WINDOWS", "").split()
         command = [
             *windows.launcher,
             "cmd",
@@ -62,11 +61,9 @@ def test_the_suite_passes_in_windows_python(project):
             "-q",
             "-n0",
             "--tb=short",
-            *words,
         ]
         code = process.logged(command, env=windows.env, cwd=kept / "checkout", log=log, limit=1800)
     output = log.read_text(errors="replace")
     assert code == 0, output[-40_000:]
     assert "needs a Windows host" not in output
     assert re.search(r"\d+ passed", output)
-    print(output.splitlines()[-1])

@@ -23,6 +23,9 @@ def _lint(arguments: Arguments) -> None:
 
 
 test = simple(
-    "test", "Run the tests.", _declare_test, lambda given: _module("pytest", "-n2", *given.words)
+    "test",
+    "Run the tests.",
+    _declare_test,
+    lambda given: _module("pytest", "-n2", "--dist=worksteal", *given.words),
 )
 lint = simple("lint", "Run ruff and strict mypy.", lambda parser: None, _lint)
