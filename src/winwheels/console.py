@@ -22,18 +22,24 @@ def say(message: str, topic: str = "") -> None:
 @contextmanager
 def progress(topic: str, amount: Callable[[int], str] = str) -> Iterator[Advance]:
     started = shown = time.monotonic()
+    first = last = -1
 
     def describe(done: int, total: int) -> str:
-        if not 0 < done <= total:
-            return amount(done)
-        left = (time.monotonic() - started) * (total - done) / done
+        nonlocal started, first, last
+        if first < 0 or done < last:  # the pace counts from the first step of each run
+            started, first = time.monotonic(), done
+        last = done
+        if not first < done <= total:
+            return f"{amount(done)} of {amount(total)}"
+        left = (time.monotonic() - started) * (total - done) / (done - first)
         return f"{amount(done)} of {amount(total)}, about {time_text(left)} left"
 
     def print_line(done: int, total: int) -> None:
         nonlocal shown
+        line = describe(done, total)
         if time.monotonic() - shown >= _SECONDS_BETWEEN_LINES:
             shown = time.monotonic()
-            say(describe(done, total))
+            say(line)
 
     if not sys.stderr.isatty() or os.environ.get("CI"):
         yield print_line

@@ -119,5 +119,5 @@ def test_the_current_folder_overrides_a_recipe_and_adds_to_its_patches(project):
     project.write("patches/tvm-ffi/0.1.16/0099-mine.patch", "")
     patches = [patch["name"] for patch in project.ok("plan:tvm-ffi", "--json").json["patches"]]
     assert patches[0].startswith("0001") and patches[-1] == "0099-mine.patch"
-    project.recipe(PIN, name="tvm-ffi", version="9")
-    assert project.ok("plan:tvm-ffi", "--json").json["version"] == "9"
+    project.recipe(PIN, name="tvm-ffi", version="0.1.16")
+    assert project.ok("plan:tvm-ffi", "--json").json["sources"][0]["sha256"] == "ab" * 32

@@ -70,12 +70,12 @@ def changes(scripts: tuple[Path, ...], arguments: str) -> dict[str, str]:
     paths: dict[str, str] = {}
     lines = ["@echo off"]
     for number, script in enumerate(scripts):
-        folder, file = f"WINWHEELS_FOLDER_{number}", f"WINWHEELS_FILE_{number}"
-        paths |= {folder: str(script.parent), file: script.name}
+        place, file = f"WINWHEELS_FOLDER_{number}", f"WINWHEELS_FILE_{number}"
+        paths |= {place: str(script.parent), file: script.name}
         if number:  # Intel's script looks for Visual Studio by this name
             lines.append('set "VS2022INSTALLDIR=%VSINSTALLDIR%"')
         # `call` would expand a whole path a second time.
-        lines += [f'cd /d "%{folder}%"', f'call ".\\%{file}%" {"" if number else arguments}']
+        lines += [f'cd /d "%{place}%"', f'call ".\\%{file}%" {"" if number else arguments}']
         lines.append("if errorlevel 1 exit /b 1")
     lines += ['cd /d "%TEMP%"', f'"%WINWHEELS_PYTHON%" -I -S -c "{_DUMP}"']
 
