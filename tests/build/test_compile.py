@@ -89,6 +89,16 @@ def test_v7_nothing_is_taken_from_the_callers_environment(project, monkeypatch):
     assert report["tools"]["compiler"] == f"Clang {report['tools']['clang']}"
 
 
+def test_no_header_or_library_of_the_host_is_found(project):
+    lines = "find_library(HOSTS libLLVM.so.22.1 libc.so PATHS $ENV{WINWHEELS_TOOLCHAIN}/lib /usr/lib/x86_64-linux-gnu)\n"
+    lines += "find_path(HEADER zstd.h PATHS $ENV{WINWHEELS_TOOLCHAIN}/include)\n"
+    lines += "find_path(OURS add.c PATHS ${CMAKE_SOURCE_DIR})\n"
+    lines += 'message(STATUS "found ${HOSTS} ${HEADER} ${OURS}")\n'
+    project.recipe(sources.with_cmake(lines), top=CMAKE)
+    project.ok("compile:hello")
+    assert f"found HOSTS-NOTFOUND HEADER-NOTFOUND {project.tree}" in log_of(project).read_text()
+
+
 def test_v7_the_compiler_that_cmake_reports_is_checked(project):
     project.write("toolchains/gnu.toml", 'extends = "mingw-cross"\ncompiler-id = "GNU"')
     project.recipe(sources.PLAIN, top=CMAKE)
