@@ -66,7 +66,7 @@ def test_a_member_that_is_not_there_fails(project):
         {"out": link("/etc/passwd")},
         {"out": link("../passwd", tarfile.LNKTYPE)},
     ],
-    ids=str,
+    ids=["dots", "root", "drive", "backslashes", "through a link", "symlink", "hard link"],
 )
 def test_nothing_lands_or_points_outside(project, members):
     source(project, tar({"ok": "", **members}, top=""))
