@@ -147,3 +147,16 @@ def test_a_build_that_installs_nothing_fails(project):
         {"CMakeLists.txt": "cmake_minimum_required(VERSION 3.26)\nproject(x NONE)\n"}, top=CMAKE
     )
     assert "left nothing" in project.fails("compile:hello")
+
+
+def test_a_precompiled_header_never_comes_from_another_work_folder(project, monkeypatch):
+    lines = "add_library(point STATIC point.c)\ntarget_include_directories(point PRIVATE .)\n"
+    lines += "target_precompile_headers(point PRIVATE <point.h>)\n"
+    lines += 'target_compile_options(point PRIVATE "SHELL:-Xclang -fno-pch-timestamp")\n'
+    source = sources.with_cmake(lines) | {"point.h": "#pragma once\nstruct point { int x; };\n"}
+    for name in ("first", "second"):
+        monkeypatch.setenv("WINWHEELS_WORK", str(project.root / name))
+        project.recipe(source | {"point.c": f"#include <point.h>\nint {name};\n"}, top=CMAKE)
+        project.ok("compile:hello")
+    (header,) = (project.root / "second").rglob("*.pch")
+    assert os.fsencode(project.root / "first") not in header.read_bytes()

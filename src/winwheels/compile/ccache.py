@@ -17,5 +17,7 @@ def environment(plan: Plan) -> dict[str, str]:
         # Take the list of headers from the compiler: a miss then costs no second preprocessing.
         "CCACHE_DEPEND": "1",
         "CCACHE_PCH_EXTSUM": "1",
-        "CCACHE_SLOPPINESS": "pch_defines,time_macros,include_file_mtime,include_file_ctime",
+        # Without pch_defines, so that a precompiled header is never cached: it holds the absolute
+        # paths of its own work folder. What is compiled with one is cached.
+        "CCACHE_SLOPPINESS": "time_macros,include_file_mtime,include_file_ctime",
     }
