@@ -160,3 +160,13 @@ def test_a_precompiled_header_never_comes_from_another_work_folder(project, monk
         project.ok("compile:hello")
     (header,) = (project.root / "second").rglob("*.pch")
     assert os.fsencode(project.root / "first") not in header.read_bytes()
+
+
+def test_a_new_pin_remakes_what_a_step_wrote_into_the_source_undeclared(project):
+    lines = "add_custom_command(OUTPUT stamp COMMAND touch stamp ${CMAKE_SOURCE_DIR}/made.h)\n"
+    lines += "add_custom_target(made DEPENDS stamp)\nadd_dependencies(hello made)\n"
+    for name in ("first", "second"):
+        other = f'#include "made.h"\nint {name};\n'
+        project.recipe(sources.with_cmake(lines) | {"other.c": other}, top=CMAKE)
+        project.ok("compile:hello")
+    assert len(list(project.work.glob("hello-*/t/src/made.h"))) == 1

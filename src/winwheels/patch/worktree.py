@@ -114,8 +114,10 @@ def sync(folders: Folders, tree: Tree, sources: str, found: Survey) -> int:
     ledger = read_ledger(folders)
     foreign = {*found.edited, *found.overwritten}
     # What was built from other sources must go too, or a backend might pack it.
-    made = (name for name in ledger.built if name not in ledger.written)
+    made = {name for name in ledger.built if name not in ledger.written}
     foreign.update(name for name in made if sources != ledger.sources or name in tree.files)
+    if made and sources != ledger.sources:
+        files.remove(folders.build)  # Ninja would not remake a file that no rule declares
     _keep_copies(folders, tree, foreign)
     gone = (set(ledger.written) | foreign) - set(tree.files)
     for name in gone:
