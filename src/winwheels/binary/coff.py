@@ -9,6 +9,7 @@ from winwheels.binary.span import Corrupt, Span
 from winwheels.model.cuda import Arch
 
 _BIG_OBJECT = bytes.fromhex("c7a1bad1eebaa94baf20faf66aa4dcb8")
+_IMPORT_STUB = b"\0\0\xff\xff\0\0"  # then its machine
 _RUNTIME = re.compile(
     rb'RuntimeLibrary=(M[TD])_[a-z]+(Release|Debug)|DEFAULTLIB:"?(LIBCMT|MSVCRT)(D?)\b',
     re.IGNORECASE,
@@ -76,7 +77,13 @@ def read_archive(span: Span) -> Binary:
     machines: set[str] = set()
     runtimes: dict[str, list[str]] = {}
     gpu: set[Arch] = set()
+    stubs: set[bytes] = set()
     for name, data in _members(span):
+        # An import library has tens of thousands of stubs, and one of each machine tells all.
+        if data.size >= 20 and (head := data.read(0, 8)).startswith(_IMPORT_STUB):
+            if head in stubs:
+                continue
+            stubs.add(head)
         if member := read_object(data, name):
             machines.add(member.machine)
             gpu |= member.gpu

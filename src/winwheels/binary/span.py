@@ -1,4 +1,4 @@
-"""A stretch of a file, read on demand. Every parser's bounds check is the one in `read`."""
+"""A stretch of a file, read on demand. Every parser's bounds check is the one in `_locate`."""
 
 import io
 import struct
@@ -29,13 +29,16 @@ class Span(NamedTuple):
 
         return Span(page, 0, file.seek(0, io.SEEK_END))
 
-    def part(self, offset: int, size: int) -> "Span":
+    def _locate(self, offset: int, size: int) -> int:
         if offset < 0 or size < 0 or offset + size > self.size:
             raise Corrupt(f"it is cut off: {offset + size:,} bytes are needed, {self.size:,} there")
-        return Span(self.page, self.start + offset, size)
+        return self.start + offset
+
+    def part(self, offset: int, size: int) -> "Span":
+        return Span(self.page, self._locate(offset, size), size)
 
     def read(self, offset: int, size: int) -> bytes:
-        first, skip = divmod(self.part(offset, size).start, _PAGE)
+        first, skip = divmod(self._locate(offset, size), _PAGE)
         if skip + size <= _PAGE:
             return self.page(first)[skip : skip + size]
         if size > _READ_LIMIT:
