@@ -20,18 +20,24 @@ def files_in(folder: Path, prefix: str = "") -> tuple[File, ...]:
 
 
 def find_patches(choice: Choice) -> tuple[File, ...]:
+    """Those of the recipe's base, under names that say so, and then its own."""
+    base, own = choice.recipe.based_on, _patches_of(choice.request.recipe, choice)
+    if not own:
+        _check_strays(choice)
+    inherited = _patches_of(base, choice) if base else []
+    return (*(hashed(path, f"{base}/{path.name}") for path in inherited), *map(hashed, own))
+
+
+def _patches_of(recipe: str, choice: Choice) -> list[Path]:
     """patches/RECIPE/VERSION and its folder for the toolchain, from every root, in name order."""
-    recipe, version = choice.request.recipe, choice.request.version
     found = {
         path.name: path
         for root in places.roots()
         for inner in ("", *reversed(choice.toolchain.lineage))
-        for path in (root / "patches" / recipe / version / inner).glob("*")
+        for path in (root / "patches" / recipe / choice.request.version / inner).glob("*")
         if _PATCH.fullmatch(path.name)
     }
-    if not found:
-        _check_strays(choice)
-    return tuple(hashed(found[name]) for name in sorted(found, key=str.casefold))
+    return [found[name] for name in sorted(found, key=str.casefold)]
 
 
 def _check_strays(choice: Choice) -> None:

@@ -14,9 +14,9 @@ from winwheels.model.choice import Choice, choose
 from winwheels.model.inventory import files_in, find_patches, hashed
 from winwheels.model.kits import choose_kits, locked_for, python_version
 from winwheels.model.plan import Folders, Plan, Smoke, Wheel
-from winwheels.model.recipe import Settings, When, recipe_file
+from winwheels.model.recipe import BasedRecipe, Settings, When, recipe_file
+from winwheels.model.recipe import located as located
 from winwheels.model.request import Request
-from winwheels.model.source import Source
 from winwheels.model.toolchain import Toolchain
 from winwheels.places import Host
 
@@ -42,7 +42,7 @@ def this_machine() -> Machine:
 
 def make_plan(request: Request, machine: Machine, wanted_by: tuple[str, ...] = ()) -> Plan:
     choice = choose(request)
-    request, folder, _, toolchain, settings = choice
+    request, folder, recipe, toolchain, settings = choice
     if request.recipe in wanted_by:
         circle = " -> ".join([*wanted_by, request.recipe])
         raise RecipeError(f"Recipes need each other: {circle}.", "Take one out of `needs`.")
@@ -73,6 +73,11 @@ def make_plan(request: Request, machine: Machine, wanted_by: tuple[str, ...] = (
     jobs = request.jobs or max(1, min(machine.cores, fitting))
     call = invocation.describe(request, toolchain, settings, folders, kits, archs, machine.memory)
 
+    definitions = [hashed(path) for path in (recipe_file(folder), *toolchain.files)]
+    if isinstance(recipe, BasedRecipe):
+        definitions.append(
+            hashed(recipe_file(recipe.base_folder), f"{recipe.based_on}/recipe.toml")
+        )
     own_files = (folder / name for name in ("cmake", "package"))
     return Plan(
         recipe=request.recipe,
@@ -84,7 +89,7 @@ def make_plan(request: Request, machine: Machine, wanted_by: tuple[str, ...] = (
         toolchain=call.toolchain,
         request=request,
         folders=folders,
-        definitions=tuple(hashed(path) for path in (recipe_file(folder), *toolchain.files)),
+        definitions=tuple(definitions),
         needs=needs,
         sources=tuple(located(source, folder) for source in settings.sources),
         patches=find_patches(choice),
@@ -122,15 +127,6 @@ def _key(request: Request, toolchain: Toolchain, for_any_python: bool) -> str:
     parts += [request.cuda and f"cu{request.cuda}", "quick" * request.quick]
     key = "-".join(filter(None, parts))
     return key if places.is_plain(Path(key)) else files.digest(key)[:16]
-
-
-def located(source: Source, folder: Path) -> Source:
-    """A local path counts from the recipe's folder."""
-    is_remote = re.match(r"[\w@.+-]{2,}:", source.address)
-    if is_remote or source.kind not in ("url", "git"):
-        return source
-    path = (folder / source.address.replace("\\", "/")).resolve()
-    return replace(source, **{source.kind: path.as_uri()})
 
 
 def _wheel(choice: Choice, for_any_python: bool) -> Wheel:

@@ -1,13 +1,14 @@
 """The recipe format. The JSON schema and the reference in docs/ are made from these classes."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
-from msgspec.structs import fields, force_setattr
+from msgspec.structs import asdict, fields, force_setattr, replace
 
 from winwheels import places
-from winwheels.errors import UsageError, suggest
+from winwheels.errors import RecipeError, UsageError, suggest
 from winwheels.model import document
 from winwheels.model.document import Table, says
 from winwheels.model.source import Source, inner_path
@@ -16,6 +17,13 @@ Abi = Literal["msvc", "mingw"]
 Options = dict[Annotated[str, Meta(pattern=r"^[A-Za-z_][\w.+-]*$")], str | bool | int]
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9]([\w.+-]*[A-Za-z0-9])?$")]
 Strings = tuple[str, ...]
+
+# What `based-on` takes over besides sources: what decides the objects, and ships with them.
+_INHERITED = (
+    *("needs", "subdirectory", "options", "env", "build_requires", "tools"),
+    *("memory_per_job", "disk", "longest_path", "oldest_cuda", "cuda_arch"),
+    *("licenses", "runtime", "accept"),
+)
 
 
 class Need(Table, frozen=True):
@@ -114,6 +122,9 @@ class Recipe(Settings, frozen=True, kw_only=True):
         dict[Name, Version],
         Meta(min_length=1, description="The highest that a toolchain can build is its default."),
     ]
+    based_on: Annotated[
+        str, says("Another recipe, whose sources, patches and compile settings come first.")
+    ] = ""
     summary: Annotated[str, says("One line, for a wrapped wheel's metadata.")] = ""
     variants: Annotated[tuple[Name, ...], says("Such as `shared`, `static`; default first.")] = ()
     when: Annotated[tuple[When, ...], says("Conditional settings for every version.")] = ()
@@ -122,6 +133,35 @@ class Recipe(Settings, frozen=True, kw_only=True):
         """Every block that can bear on a version. A later one overrides an earlier."""
         own = self.versions[version]
         return (self, *self.when, own, *own.when)
+
+
+class BasedRecipe(Recipe, frozen=True, kw_only=True):
+    """A recipe with `based-on`. It compiles what its base does, and makes another wheel of it."""
+
+    base: Recipe
+    base_folder: Path
+
+    def blocks(self, version: str) -> tuple[Settings, ...]:
+        default = (None, *self.base.variants[:1])
+        keys = (*_INHERITED, "abi", "toolchain", "cuda", "cudnn", "quick")
+        inherited = (
+            When(
+                sources=tuple(located(source, self.base_folder) for source in block.sources),
+                **{key: value for key, value in asdict(block).items() if key in keys},
+            )
+            for block in self.base.blocks(version)
+            if getattr(block, "variant", None) in default
+        )
+        return (*inherited, *Recipe.blocks(self, version))
+
+
+def located(source: Source, folder: Path) -> Source:
+    """A local path counts from the recipe's folder."""
+    is_remote = re.match(r"[\w@.+-]{2,}:", source.address)
+    if is_remote or source.kind not in ("url", "git"):
+        return source
+    path = (folder / source.address.replace("\\", "/")).resolve()
+    return replace(source, **{source.kind: path.as_uri()})
 
 
 def merge(blocks: list[Settings]) -> Settings:
@@ -148,10 +188,35 @@ def recipe_file(folder: Path) -> Path:
     return next(file for file in folder.iterdir() if file.name.lower() == "recipe.toml")
 
 
-def find_recipe(name: str) -> tuple[Path, Recipe]:
+def recipe_folder(name: str) -> Path:
     folders = recipe_folders()
     alike = (folder for known, folder in folders.items() if known.casefold() == name.casefold())
     folder = folders.get(name) or next(alike, None)
     if folder is None:
         raise UsageError(f"There is no recipe '{name}'.", suggest(name, folders))
-    return folder, document.load(recipe_file(folder), Recipe)
+    return folder
+
+
+def find_recipe(name: str) -> tuple[Path, Recipe]:
+    folder = recipe_folder(name)
+    recipe = document.load(recipe_file(folder), Recipe)
+    return folder, _with_base(recipe_file(folder), recipe) if recipe.based_on else recipe
+
+
+def _with_base(file: Path, recipe: Recipe) -> BasedRecipe:
+    try:
+        folder = recipe_folder(recipe.based_on)
+    except UsageError as error:
+        raise RecipeError(f"{file}, `based-on`: {error.cause}", error.fix) from None
+    base = document.load(recipe_file(folder), Recipe)
+    if base.based_on:
+        raise RecipeError(
+            f"{file} is based on {folder.name}, which is itself based on a recipe.",
+            "Name a recipe that has no `based-on`.",
+        )
+    if stray := next((name for name in recipe.versions if name not in base.versions), None):
+        raise RecipeError(
+            f"{file} has the version {stray}, and its base {folder.name} has not.",
+            f"Run `doit pin:{folder.name} --to {stray}`.",
+        )
+    return BasedRecipe(**asdict(recipe) | {"based_on": folder.name}, base=base, base_folder=folder)
