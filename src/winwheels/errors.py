@@ -55,6 +55,10 @@ class SmokeError(Failure):
     """The installed wheel does not work."""
 
 
+class DifferenceError(Failure):
+    """Two builds of one plan gave different bytes."""
+
+
 class DeadlineReached(Failure):
     """Time ran out, and the same command carries on from here."""
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from winwheels.binary import elf, fatbin
 from winwheels.binary.model import MACHINES, Binary
@@ -16,21 +17,36 @@ _RUNTIME = re.compile(
 )
 
 
-def read_object(span: Span, name: str = "") -> Binary | None:
-    """None for what is no object: a symbol table, LLVM bitcode, a text file."""
+class Header(NamedTuple):
+    machine: int
+    time_at: int
+    table: int = 0  # of its sections
+    sections: int = 0
+    symbols_at: int = 0
+    symbols_size: int = 0
+
+
+def read_header(span: Span) -> Header | None:
+    """None for what is no COFF object: a symbol table, LLVM bitcode, a text file."""
     if span.size < 20:
         return None
-    if span.read(0, 4) == elf.MAGIC:
-        return elf.read(span)
-    machine, count, optional_size = span.unpack("<HH12xH", 0)
-    table = 20 + optional_size
+    machine, count, symbols_at, symbols, optional_size = span.unpack("<HH4xIIH", 0)
+    header = Header(machine, 4, 20 + optional_size, count, symbols_at, 18 * symbols)
     if (machine, count) == (0, 0xFFFF):  # an import stub, a /bigobj object or a /GL object
-        (machine,) = span.unpack("<H", 6)
-        is_big = span.size >= 56 and span.read(12, 16) == _BIG_OBJECT
-        table, count = (56, span.unpack("<I", 44)[0]) if is_big else (0, 0)
-    if machine not in MACHINES:
+        header = Header(span.unpack("<H", 6)[0], 8)
+        if span.size >= 56 and span.read(12, 16) == _BIG_OBJECT:
+            count, symbols_at, symbols = span.unpack("<III", 44)
+            header = Header(header.machine, 8, 56, count, symbols_at, 20 * symbols)
+    return header if header.machine in MACHINES else None
+
+
+def read_object(span: Span, name: str = "") -> Binary | None:
+    if span.size >= 20 and span.read(0, 4) == elf.MAGIC:
+        return elf.read(span)
+    header = read_header(span)
+    if header is None:
         return None
-    sections = list(_sections(span, table, count))
+    sections = list(_sections(span, header.table, header.sections))
     directives = b"".join(
         data.read(0, min(data.size, 1 << 20)) for n, data in sections[:8] if n == ".drectve"
     )
@@ -40,7 +56,7 @@ def read_object(span: Span, name: str = "") -> Binary | None:
         runtimes[f"/{flag}{'d' * bool(debug or build == b'DEBUG')}"] = [name]
     gpu = fatbin.in_sections(sections)
     return Binary(
-        kind="object", machine=MACHINES[machine], size=span.size, runtimes=runtimes, gpu=gpu
+        kind="object", machine=MACHINES[header.machine], size=span.size, runtimes=runtimes, gpu=gpu
     )
 
 
@@ -55,7 +71,7 @@ def _sections(span: Span, table: int, count: int) -> Iterator[tuple[str, Span]]:
                 yield found[0].decode(), span.part(offset, size)
 
 
-def _members(span: Span) -> Iterator[tuple[str, Span]]:
+def members(span: Span) -> Iterator[tuple[str, Span]]:
     long_names, at = b"", 8
     while at < span.size:
         header = span.read(at, 60)
@@ -78,7 +94,7 @@ def read_archive(span: Span) -> Binary:
     runtimes: dict[str, list[str]] = {}
     gpu: set[Arch] = set()
     stubs: set[bytes] = set()
-    for name, data in _members(span):
+    for name, data in members(span):
         # An import library has tens of thousands of stubs, and one of each machine tells all.
         if data.size >= 20 and (head := data.read(0, 8)).startswith(_IMPORT_STUB):
             if head in stubs:

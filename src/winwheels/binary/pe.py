@@ -9,7 +9,7 @@ from winwheels.binary import fatbin
 from winwheels.binary.model import MACHINES, Binary, Import
 from winwheels.binary.span import Corrupt, Span
 
-_EXPORTS, _IMPORTS, _RESOURCES, _DELAY_IMPORTS, _CLR = 0, 1, 2, 13, 14
+EXPORTS, IMPORTS, RESOURCES, DEBUG, DELAY_IMPORTS, CLR = 0, 1, 2, 6, 13, 14
 _SECTION_LIMIT = 256
 _SYMBOL_LIMIT = 500_000  # names, and
 _NAME_BYTES_LIMIT = 1 << 26  # their bytes, in one file: tables can be made to overlap
@@ -79,16 +79,16 @@ class Image:
             yield entry & 0xFFFF if entry & by_ordinal else self.name(entry + 2)
 
     def imports(self) -> Iterator[Import]:
-        for names, dll, bound in self.rows(self.tables[_IMPORTS][0], "<I8xII"):
+        for names, dll, bound in self.rows(self.tables[IMPORTS][0], "<I8xII"):
             yield Import(self.name(dll), tuple(self.symbols(names or bound)), False)
-        for is_relative, dll, names in self.rows(self.tables[_DELAY_IMPORTS][0], "<II8xI12x"):
+        for is_relative, dll, names in self.rows(self.tables[DELAY_IMPORTS][0], "<II8xI12x"):
             if is_relative:  # absolute addresses here ended with Visual C++ 6
                 yield Import(self.name(dll), tuple(self.symbols(names)), True)
 
     def exports(self) -> tuple[frozenset[str], range]:
-        if not self.tables[_EXPORTS][0]:
+        if not self.tables[EXPORTS][0]:
             return frozenset(), range(0)
-        data, at = self.locate(self.tables[_EXPORTS][0])
+        data, at = self.locate(self.tables[EXPORTS][0])
         first, count, named, names = data.unpack("<16xIII4xI", at)
         addresses: tuple[int, ...] = ()
         if named:
@@ -98,7 +98,7 @@ class Image:
 
     def version(self) -> tuple[int, ...]:
         """The file version, from the fixed part of the version resource."""
-        address, size = self.tables[_RESOURCES]
+        address, size = self.tables[RESOURCES]
         if not address:
             return ()
         data, at = self.locate(address)
@@ -113,7 +113,7 @@ class Image:
 def read(span: Span) -> Binary:
     image = Image(span)
     exports, ordinals = image.exports()
-    is_any_cpu = image.machine == 0x14C and image.tables[_CLR][0]
+    is_any_cpu = image.machine == 0x14C and image.tables[CLR][0]
     return Binary(
         kind="DLL" if image.flags & 0x2000 else "program",
         machine="" if is_any_cpu else MACHINES.get(image.machine, f"machine {image.machine:#x}"),

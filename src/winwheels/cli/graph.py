@@ -3,12 +3,13 @@
     recipe + flags -> Plan -> fetch -> patch -> compile -> wheel -> audit -> smoke -> artifacts/
 
 `STAGE:R` runs the chain up to that stage, and `build:R` all of it. A recipe that R needs is built
-before R compiles. Every other verb is a single step.
+before R compiles. `verify:R` runs the chain a second time, elsewhere. Every other verb is a single
+step.
 """
 
 from functools import partial
 
-from winwheels import audit, compile, fetch, patch, publish, smoke, wheel
+from winwheels import audit, compile, fetch, patch, publish, smoke, verify, wheel
 from winwheels.cli import answers, flags, machine, results, upkeep
 from winwheels.cli.verb import Arguments, Parser, Step, Verb
 from winwheels.model.plan import Plan
@@ -63,10 +64,31 @@ def _steps(goal: str, arguments: Arguments) -> list[Step]:
     return [*steps, Step(f"result/{steps[-1].name}", result, [steps[-1].name])]
 
 
+def _verify_steps(arguments: Arguments) -> list[Step]:
+    plan = make_plan(flags.request_from(arguments), this_machine())
+    second = verify.second_plan(plan)
+    key = second.folders.root.name
+    stages = [CHAIN[name][0] for name in ("fetch", "patch", "compile", "wheel")]
+    room = Step(f"check/{key}", partial(verify.check_room, plan, second))
+    first = chain(plan, "build")
+    again = Step(
+        f"again/{key}", partial(verify.build_again, second, stages), [room.name, first[-1].name]
+    )
+    compare = partial(results.compare, plan, second, arguments)
+    return [room, *first, again, Step(f"result/{key}", compare, [again.name])]
+
+
 VERBS = [
     *(
         Verb(goal, doc, partial(_declare, goal), partial(_steps, goal), per_recipe=True)
         for goal, (_, doc) in CHAIN.items()
+    ),
+    Verb(
+        "verify",
+        "Build, build again elsewhere with no compiler cache, and compare.",
+        flags.declare_build,
+        _verify_steps,
+        per_recipe=True,
     ),
     *upkeep.VERBS,
     *answers.VERBS,

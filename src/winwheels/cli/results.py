@@ -51,6 +51,24 @@ def _fetch_the_rest(plan: Plan, mirror: str) -> None:
                 shutil.copyfile(store.path_of(source.sha256), partial)
 
 
+def compare(plan: Plan, second: Plan, arguments: Arguments) -> None:
+    """`verify:R`: standard output gets the wheel's hash and path, if both builds gave them."""
+    from winwheels.verify import report
+
+    with workplace(second):
+        wheels = [
+            Path(stage.finished(*one).outputs[0]) for one in ((plan, "build"), (second, "wheel"))
+        ]
+        verdict = report.judge(wheels[0], wheels[1], scratch=second.folders.temp)
+    if arguments.json:
+        print_json(verdict)
+    if not verdict.identical:
+        raise report.failure(verdict, (plan.folders.root, second.folders.root))
+    console.say("both builds gave the same bytes", "verify")
+    if not arguments.json:
+        print(f"{verdict.wheels[0].sha256}  {wheels[0]}")
+
+
 def smoke_foreign(arguments: Arguments) -> None:
     """`smoke:R --wheel FILE`: the recipe's tests on a wheel from anywhere."""
     from winwheels.audit import inspection

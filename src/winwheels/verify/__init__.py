@@ -1,0 +1,92 @@
+"""The second build of `verify`: the same plan, with all changed that must not matter."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from winwheels import console, files, places, preflight
+from winwheels.model.invocation import EPOCH
+from winwheels.model.plan import Plan
+from winwheels.pipeline import Pipeline
+from winwheels.stage import Stage
+
+ZONE = "VFY-13:45"  # a rule, which needs no database of zones on either host
+# clang takes __DATE__ and __TIME__ from SOURCE_DATE_EPOCH, and other compilers from the clock. So
+# it moves, in every field from the year to the second; by a fixed span, so that a build can resume.
+LATER = EPOCH + 400 * 86400 + 3661
+# ccache reads nothing, and keeps nothing that another build could read. It still starts the
+# compiler, because it respells paths: without it, -Ia/.. would leave "a/../" in a __FILE__.
+_NO_CACHE = {
+    "CCACHE_RECACHE": "1",
+    "CCACHE_REMOTE_ONLY": "1",
+    "CCACHE_NOSTATS": "1",
+    "CCACHE_NAMESPACE": "verify",
+}
+
+
+def second_plan(plan: Plan) -> Plan:
+    """It links the same needed wheels as the first; each of those has a `verify` of its own."""
+    old = plan.folders.root
+    name = f"verify-{plan.recipe if plan.recipe in old.name else ''}-{files.digest(old.name)[:6]}"
+    new = old.with_name(name + "0" * (len(name) == len(old.name)))
+    moved: Plan = _moved(replace(plan, needs=()), old, new)
+    env = moved.env | _NO_CACHE | {"TZ": ZONE, "SOURCE_DATE_EPOCH": str(LATER)}
+    return replace(moved, needs=plan.needs, request=plan.request, env=env)
+
+
+def _moved(value: Any, old: Path, new: Path) -> Any:
+    """A copy that names the new folder wherever the value names the old, with either slash."""
+    if isinstance(value, Path):
+        return new / value.relative_to(old) if value.is_relative_to(old) else value
+    if isinstance(value, str):
+        for slash in "/\\":
+            value = value.replace(*(path.as_posix().replace("/", slash) for path in (old, new)))
+    elif isinstance(value, dict):
+        return {key: _moved(item, old, new) for key, item in value.items()}
+    elif isinstance(value, Struct):
+        return replace(value, **_moved(asdict(value), old, new))
+    elif type(value) is tuple:
+        return tuple(_moved(item, old, new) for item in value)
+    return value
+
+
+def check_room(*plans: Plan) -> None:
+    preflight.check_disk(places.work(), sum(p.disk for p in plans if not p.folders.build.exists()))
+
+
+def build_again(plan: Plan, stages: Sequence[Stage]) -> None:
+    console.say(f"again, in {plan.folders.root}, with no compiler cache", "verify")
+    pipeline = Pipeline(plan, [stage.name for stage in stages])
+    pipeline.check()
+    with _other_surroundings():
+        for stage in stages:
+            pipeline.advance(stage, last=stage is stages[-1])
+
+
+@contextmanager
+def _other_surroundings() -> Iterator[None]:
+    """For this process too, which unpacks the sources and packs the wheel."""
+    zone, umask = os.environ.get("TZ"), os.umask(0o027)
+    if umask == 0o027:
+        os.umask(0o077)
+    _set_zone(ZONE)
+    try:
+        yield
+    finally:
+        os.umask(umask)
+        _set_zone(zone)
+
+
+def _set_zone(zone: str | None) -> None:
+    os.environ.pop("TZ", None)
+    if zone is not None:
+        os.environ["TZ"] = zone
+    if sys.platform != "win32":
+        time.tzset()
