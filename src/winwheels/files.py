@@ -6,7 +6,7 @@ import shutil
 import stat
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -76,6 +76,10 @@ def remove(path: Path) -> None:
         _patiently(attempt, path)
 
 
+def set_time(path: Path, nanoseconds: int) -> None:
+    _patiently(lambda: os.utime(path, ns=(nanoseconds, nanoseconds)), path)
+
+
 def fresh_folder(path: Path) -> Path:
     remove(path)
     path.mkdir(parents=True)
@@ -108,13 +112,17 @@ def write(path: Path, data: bytes | str) -> None:
             partial.write_bytes(data)
 
 
+def _lock_file(path: Path) -> Path:
+    return path.with_name(f".{path.name}.lock")
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Exclusive use of a file or folder among processes and threads. It ends with the process."""
     from filelock import FileLock, Timeout
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path.with_name(f".{path.name}.lock"), thread_local=False)
+    lock = FileLock(_lock_file(path), thread_local=False)
     try:
         lock.acquire(timeout=1)
     except Timeout:
@@ -124,3 +132,27 @@ def locked(path: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def locked_if_free(path: Path) -> Iterator[bool]:
+    """As `locked`, but it does not wait. Gives whether it got the lock."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(_lock_file(path), thread_local=False)
+    with suppress(Timeout):
+        lock.acquire(blocking=False)
+    try:
+        yield lock.is_locked
+    finally:
+        lock.release()
+
+
+def is_locked(path: Path) -> bool:
+    if not _lock_file(path).exists():
+        return False
+    try:
+        with locked_if_free(path) as ours:
+            return not ours
+    except PermissionError:  # another user's, and so not ours to judge
+        return True

@@ -27,19 +27,23 @@ def is_plain(path: Path) -> bool:
     return re.fullmatch(r"([A-Za-z]:)?[\w/.+~-]+", path.as_posix(), re.ASCII) is not None
 
 
-def _variable(name: str) -> Path | None:
-    value = os.environ.get(name, "").strip().strip('"')  # cmd.exe keeps the quotes of `set X="y"`
+def variable(name: str) -> str:
+    return os.environ.get(name, "").strip().strip('"')  # cmd.exe keeps the quotes of `set X="y"`
+
+
+def _folder(name: str) -> Path | None:
+    value = variable(name)
     return Path(value).expanduser().resolve() if value else None
 
 
 def cache() -> Path:
     default = platformdirs.user_cache_path("winwheels", appauthor=False, opinion=False)
-    return _variable("WINWHEELS_CACHE") or default.resolve()
+    return _folder("WINWHEELS_CACHE") or default.resolve()
 
 
 def work(host: Host = HOST) -> Path:
     """The root of source and build trees: plain, and on Windows short."""
-    if chosen := _variable("WINWHEELS_WORK"):
+    if chosen := _folder("WINWHEELS_WORK"):
         if not is_plain(chosen):
             example = r"C:\ww" if host == "windows" else "/var/tmp/ww"
             raise UsageError(

@@ -6,17 +6,19 @@ its inputs, and what came of them. The stamp goes before the stage runs and retu
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
-from winwheels import console, files
+from winwheels import console, files, leases, times
 from winwheels.errors import DeadlineReached
 from winwheels.model.plan import Plan
 from winwheels.text import some
 
 Inputs = dict[str, str]
+_SHAPING = ("patch", "compile", "wheel")  # the stages that leave files for later ones
 
 
 class Outcome(msgspec.Struct, frozen=True, kw_only=True):
@@ -90,7 +92,13 @@ def out_of_time(doing: str) -> DeadlineReached:
     )
 
 
+def _needed(plan: Plan) -> list[Path]:
+    return [root for need in plan.needs for root in (need.folders.root, *_needed(need))]
+
+
 def advance(stage: Stage, plan: Plan, before: Outcome) -> Outcome:
+    leases.take(plan.folders.root, _needed(plan))
+    times.restore(plan.folders)
     inputs = stage.inputs(plan, before)
     if stamp := _read(plan, stage.name):
         reason = _staleness(stamp, inputs) or stage.damage(plan)
@@ -101,7 +109,12 @@ def advance(stage: Stage, plan: Plan, before: Outcome) -> Outcome:
     if (left := seconds_left(plan)) is not None and left <= 0:
         raise out_of_time(f"before the {stage.name} stage")
     files.remove(_path(plan, stage.name))
-    outcome = stage.run(plan, before)
+    try:
+        outcome = stage.run(plan, before)
+    finally:
+        if stage.name in _SHAPING:
+            with suppress(OSError):  # a full disk: only a copy of this folder would miss it
+                times.record(plan.folders)
     states = [_state(output) for output in outcome.outputs]
     files.write(_path(plan, stage.name), msgspec.json.encode(_Stamp(inputs, outcome, states)))
     console.say(outcome.summary, stage.name)

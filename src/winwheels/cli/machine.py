@@ -2,17 +2,19 @@
 
 import argparse
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 
-from winwheels import console, places, preflight
-from winwheels.cli import flags
+from winwheels import console, leases, places, preflight
+from winwheels.cli import cache, flags
 from winwheels.cli.answers import declare_json, print_json
 from winwheels.cli.verb import Arguments, Parser, simple
 from winwheels.errors import UsageError
 from winwheels.model import cuda
+from winwheels.model.planner import this_machine
 from winwheels.model.toolchain import choose_toolchain
 
 # What an earlier developer prompt left behind, and vcvars would not overwrite.
@@ -68,11 +70,38 @@ def _shell(arguments: Arguments) -> None:
     if program is None:
         raise UsageError(f"There is no program '{command[0]}' on PATH.", "Check its name.")
     signal.signal(signal.SIGINT, lambda number, frame: None)  # Ctrl-C is the child's
-    code = subprocess.call([program, *command[1:]], env=env)
+    with leases.held():
+        code = subprocess.call([program, *command[1:]], env=env)
     sys.exit(code if code >= 0 else 128 - code)
+
+
+def _declare_worker(parser: Parser) -> None:
+    networks = "who may send work, and so run code here, such as 10.0.0.0/24"
+    parser.flag("--allow", "NETWORK", networks, nargs="+", required=True)
+    parser.flag("--listen", "ADDRESS", "default: all of this machine's")
+    parser.flag("--port", "N", "default: 3632")
+    parser.flag("--jobs", "N", "compilers at once; default: from cores and memory")
+    parser.flag("--toolchain", "NAME", "default: mingw-cross")
+    parser.flag("--offline", "", "use only the cache and local mirrors")
+
+
+def _worker(arguments: Arguments) -> None:
+    from winwheels.compile import farm, worker
+
+    port = arguments.port or str(farm.PORT)
+    if not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 1 << 16):
+        raise UsageError(f"--port is '{port}'.", "Give a number from 1 to 65535.")
+    request, (cores, memory, _) = flags.request_from(arguments), this_machine()
+    jobs = request.jobs or max(1, min(cores, int((memory - 1) / 2)))
+    toolchain = choose_toolchain(request)
+    worker.serve(
+        toolchain, arguments.allow, arguments.listen, int(port), jobs, offline=request.offline
+    )
 
 
 VERBS = [
     simple("doctor", "Say what this machine can build, and what it lacks.", declare_json, _doctor),
     simple("shell", "Open a shell, or run a command, with a toolchain.", _declare_shell, _shell),
+    simple("worker", "Compile for other machines, through distcc.", _declare_worker, _worker),
+    simple("cache", "Show or prune what caches and work trees hold.", cache.declare, cache.run),
 ]

@@ -29,7 +29,7 @@ def settings(plan: Plan) -> Inputs:
     }
 
 
-def _inputs(plan: Plan, before: Outcome) -> Inputs:
+def inputs(plan: Plan, before: Outcome) -> Inputs:
     own = (file for file in plan.setup_files if file.name.startswith("recipe/cmake/"))
     return {
         "the patched source": before.digest,
@@ -45,4 +45,4 @@ def _run(plan: Plan, before: Outcome) -> Outcome:
     return build(plan, before)
 
 
-STAGE = Stage("compile", _inputs, _run)
+STAGE = Stage("compile", inputs, _run)

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from winwheels import console, files, process, stage
-from winwheels.compile import ccache, firewall, probe, settings, setup
+from winwheels.compile import ccache, firewall, inputs, moving, probe, settings, setup
+from winwheels.compile.farm import Farm
 from winwheels.errors import CommandError
 from winwheels.explain import Diagnosis, explain
 from winwheels.model.plan import Plan
@@ -22,25 +23,37 @@ from winwheels.tools.activate import build_environment
 
 RETRIES = 3
 _STEP = re.compile(r"\[(\d+)/(\d+)\] (?!Re-(checking|running))")
+_OUTDATED_HEADER = re.compile(
+    r"has been modified since the precompiled header '(.+?\.pch)' was built"
+)
 
 
 def build(plan: Plan, before: Outcome) -> Outcome:
+    farm = Farm(plan)
+    with ccache.sharing(plan) as sharing:
+        env = build_environment(plan) | ccache.environment(plan) | sharing
+        return _build(plan, before, env, farm)
+
+
+def _build(plan: Plan, before: Outcome, env: dict[str, str], farm: Farm) -> Outcome:
     folders = plan.folders
-    env = build_environment(plan) | ccache.environment(plan)
     setup.lay_out(plan, env)
     setup.unpack_needs(plan)
     product = folders.install if plan.build == "cmake" else folders.backend_wheel
     files.remove(product)
     _start_log(folders.log("compile"))
 
+    moving.settle(plan, env)
     if plan.toolchain.abi == "msvc" and not (folders.build / "build.ninja").exists():
         probe.check_header_tracking(plan, env)
 
     started, cpu_before = time.monotonic(), _children_cpu()
-    run = _Run(plan, env)
-    with worktree.building(folders), console.progress("compile") as run.advance:
-        for command in plan.commands:
-            run.until_done(command)
+    run = _Run(plan, env, farm)
+    try:
+        with worktree.building(folders), console.progress("compile") as run.advance:
+            run.all(files.digest(inputs(plan, before)))
+    finally:
+        cached, sent = ccache.results(plan), farm.results()
     outputs = [entry.path for _, entry in files.walk(product)]
     if not outputs:
         raise CommandError(
@@ -55,8 +68,11 @@ def build(plan: Plan, before: Outcome) -> Outcome:
         cost["cpu_seconds"] = round(_children_cpu() - cpu_before, 1)
         cost["largest_process_mib"] = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10
     cost["source_files_overwritten"] = worktree.survey(folders).overwritten
+    cost |= {"cache": cached, "distcc": sent}
+    saved = f", {cached['hits']:,} from the cache" * bool(cached["hits"])
+    saved += f", {sent['on_workers']:,} on workers" * bool(sent["on_workers"])
     return Outcome(
-        summary=f"{count(run.steps, 'step')} in {time_text(seconds)}; log: {run.log}",
+        summary=f"{count(run.steps, 'step')} in {time_text(seconds)}{saved}; log: {run.log}",
         digest=uuid.uuid4().hex,
         outputs=tuple(outputs),
         report=before.report | {"tools": _versions(plan, env), "compile": cost},
@@ -77,8 +93,9 @@ def _start_log(log: Path) -> None:
 class _Run:
     advance: console.Advance
 
-    def __init__(self, plan: Plan, env: dict[str, str]) -> None:
-        self.plan, self.env, self.jobs, self.steps = plan, env, plan.jobs, 0
+    def __init__(self, plan: Plan, env: dict[str, str], farm: Farm) -> None:
+        self.plan, self.env, self.farm, self.jobs, self.steps = plan, env, farm, plan.jobs, 0
+        self.outdated: set[str] = set()
         self.log = plan.folders.log("compile")
         # A CMake cache outlives options that were taken back, and remembers every probe that a
         # kill or a full disk made fail. Keep it only if it got as far as compiling, as now set.
@@ -90,7 +107,32 @@ class _Run:
             files.remove(self.marker)
             files.remove(plan.folders.build / "CMakeCache.txt")
 
+    def all(self, inputs: str) -> None:
+        """A plain CMake project is not configured again while all its inputs stay the same."""
+        commands, build = list(self.plan.commands), self.plan.folders.build
+        done = build / "winwheels-generated"
+        if self.plan.build == "cmake":
+            configure = commands.pop(0)
+            parts = (self.marker, done, build / "CMakeCache.txt", build / "build.ninja")
+            if not (all(part.is_file() for part in parts) and done.read_text() == inputs):
+                files.remove(done)
+                self.until_done(configure)
+                if self.trust_configuration():
+                    files.write(done, inputs)
+        try:
+            for command in commands:
+                self.until_done(command)
+        except CommandError:  # configuring may be what mends it
+            files.remove(done)
+            raise
+
+    def trust_configuration(self) -> bool:
+        if has_room := shutil.disk_usage(self.log).free > 1 << 26:
+            files.write(self.marker, self.configuration)
+        return has_room
+
     def on_line(self, line: str) -> None:
+        self.outdated.update(_OUTDATED_HEADER.findall(line))
         if step := _STEP.match(line):
             self.steps = int(step[2])
             self.advance(int(step[1]), self.steps)
@@ -106,7 +148,14 @@ class _Run:
             if code is None:
                 raise stage.out_of_time("while compiling")
             found = explain(self.log, start)
-            if found and found.retry == "fewer-jobs" and self.jobs > 1:
+            if self.outdated and retries:  # a header became older, which only clang minds
+                retries -= 1
+                console.say("making a precompiled header again", "compile")
+                while self.outdated:
+                    header = (self.plan.folders.build / self.outdated.pop()).resolve()
+                    if header.is_relative_to(self.plan.folders.build):
+                        files.remove(header)
+            elif found and found.retry == "fewer-jobs" and self.jobs > 1:
                 self.jobs //= 2
                 console.say(f"out of memory; going on with {count(self.jobs, 'job')}", "compile")
             elif found and found.retry == "again" and retries:
@@ -117,9 +166,10 @@ class _Run:
                 raise self.failure(command, code, found, asked)
 
     def once(self, command: tuple[str, ...], asked: list[str]) -> int | None:
-        jobs = dict.fromkeys(("CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"), str(self.jobs))
+        total = str(self.jobs + self.farm.slots)
+        jobs = dict.fromkeys(("CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"), total)
         with firewall.refusing_downloads(asked) as proxy:
-            env = proxy | self.env | jobs
+            env = proxy | self.env | jobs | self.farm.environment(self.jobs)
             try:
                 return process.logged(
                     [environment.expand(word, env) for word in command],
@@ -130,8 +180,8 @@ class _Run:
                     on_line=self.on_line,
                 )
             finally:
-                if self.steps and shutil.disk_usage(self.log).free > 1 << 26:
-                    files.write(self.marker, self.configuration)
+                if self.steps:
+                    self.trust_configuration()
 
     def failure(
         self, command: tuple[str, ...], code: int, found: Diagnosis | None, asked: list[str]

@@ -1,23 +1,121 @@
-"""Settings under which ccache hits across work folders, and with precompiled headers."""
+"""Settings under which ccache hits across work folders and machines, and what came of them."""
 
-from winwheels import places
+import os
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from winwheels import console, files, places
+from winwheels.errors import UsageError
 from winwheels.model.plan import Plan
+from winwheels.text import count
+
+_REDIS = re.compile(
+    r"(?:redis://)?(?:(?P<login>.*)@)?(?P<host>[a-z0-9_.-]+|\[[0-9a-f:.]+\])"
+    r"(?::(?P<port>[0-9]{1,5}))?(?:/(?P<database>[0-9]{0,5}))?",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def folder() -> Path:
+    return places.cache() / "ccache"
+
+
+def is_on(plan: Plan) -> bool:
+    return bool(plan.toolchain.compiler_cache) and "CCACHE_DISABLE" not in (
+        plan.toolchain.env | plan.env
+    )
+
+
+def _journal(plan: Plan) -> Path:
+    return plan.folders.temp / "ccache-results"
 
 
 def environment(plan: Plan) -> dict[str, str]:
-    if not plan.toolchain.compiler_cache:
+    if not is_on(plan):
         return {}
-    return {
-        "CCACHE_DIR": str(places.cache() / "ccache"),
+    env = {
+        "CCACHE_DIR": str(folder()),
         "CCACHE_TEMPDIR": str(plan.folders.temp),
+        "CCACHE_STATSLOG": str(_journal(plan)),
         "CCACHE_MAXSIZE": "20G",
         "CCACHE_BASEDIR": str(plan.folders.root),
         "CCACHE_NOHASHDIR": "1",
+        # Without pch_defines, so that a precompiled header is never cached: it holds the absolute
+        # paths of its own work folder. What is compiled with one is cached.
+        "CCACHE_SLOPPINESS": "time_macros,include_file_mtime,include_file_ctime",
+    }
+    if plan.toolchain.abi == "msvc":
+        # ccache does not know these as path maps, and would hash the work folder with them.
+        maps = (flag for flag in plan.toolchain.flags if re.search(r"(pathmap:|prefix-map=)", flag))
+        starts = dict.fromkeys(re.sub(r"(?<=map[:=]).*", "*", flag) for flag in maps)
+        return env | {"CCACHE_COMPILERCHECK": "content", "CCACHE_IGNOREOPTIONS": " ".join(starts)}
+    return env | {
         "CCACHE_COMPILERCHECK": f"string:{plan.kits.toolchain.prefix.name}",
         # Take the list of headers from the compiler: a miss then costs no second preprocessing.
         "CCACHE_DEPEND": "1",
         "CCACHE_PCH_EXTSUM": "1",
-        # Without pch_defines, so that a precompiled header is never cached: it holds the absolute
-        # paths of its own work folder. What is compiled with one is cached.
-        "CCACHE_SLOPPINESS": "time_macros,include_file_mtime,include_file_ctime",
+    }
+
+
+def redis_url() -> str:
+    """WINWHEELS_REDIS as ccache must have it. No message repeats it: it may hold a password."""
+    typed = places.variable("WINWHEELS_REDIS")
+    if not typed:
+        return ""
+    scheme = re.match(r"([a-z+]+)://", typed.lower())
+    found = _REDIS.fullmatch(typed)
+    if not found or (scheme and scheme[1] != "redis") or not 0 < int(found["port"] or 1) < 1 << 16:
+        fix = "Write redis://HOST:PORT, or redis://USER:PASSWORD@HOST:PORT/DATABASE."
+        if scheme and scheme[1] == "rediss":
+            fix += " ccache has no TLS: reach that server through a tunnel."
+        raise UsageError("WINWHEELS_REDIS is not the address of one Redis server.", fix)
+    login = ""
+    if found["login"]:
+        user, colon, password = found["login"].partition(":")
+        # ccache does not log in at all for ":PASSWORD", which is how most clients write it.
+        parts = (user or "default", password) if colon else ("default", user)
+        login = ":".join(quote(unquote(part), safe="") for part in parts) + "@"
+    return f"redis://{login}{found['host']}:{found['port'] or 6379}/{found['database'] or 0}"
+
+
+@contextmanager
+def sharing(plan: Plan) -> Iterator[dict[str, str]]:
+    """Gives the variables that add Redis.
+
+    The address goes in a file, because builds print their environment into logs. And that file is
+    in neither the work folder nor the cache, because those are archived.
+    """
+    url = redis_url() if is_on(plan) else ""
+    if not url:
+        yield {}
+        return
+    own = folder() / "ccache.conf"
+    with tempfile.TemporaryDirectory(prefix="winwheels-") as private:
+        settings = Path(private, "ccache.conf")
+        start = own.read_bytes() if own.is_file() else b""
+        # ccache allows 100 ms to connect, which only a server in the same room can keep to.
+        files.write(settings, start + f"\nremote_storage = {url}|connect-timeout=1000\n".encode())
+        yield {"CCACHE_CONFIGPATH": os.fspath(settings)}
+
+
+def results(plan: Plan) -> dict[str, int]:
+    """For the manifest. Also says if Redis failed, which ccache passes over in silence."""
+    journal = _journal(plan)
+    seen = Counter(journal.read_text(errors="replace").splitlines() if journal.is_file() else ())
+    if failures := seen["remote_storage_error"] + seen["remote_storage_timeout"]:
+        console.say(
+            f"Redis failed {count(failures, 'request')}, which only cost time; check that the "
+            "server of WINWHEELS_REDIS is up, and its password",
+            "compile",
+        )
+    return {
+        "hits": seen["direct_cache_hit"] + seen["preprocessed_cache_hit"],
+        "misses": seen["cache_miss"],
+        "redis_hits": seen["remote_storage_hit"],
+        "redis_failures": failures,
     }

@@ -5,6 +5,7 @@ import posixpath
 import re
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -23,11 +24,38 @@ from winwheels.tools.environment import bare
 # Beside python.exe, these would stand in for the copies that a wheel forgot to ship.
 _REDISTRIBUTABLE = re.compile(r"(msvcp|vcomp|concrt|vcamp|vccorlib)140.*\.dll|.*140_threads\.dll")
 _COMPLETE = "winwheels-complete"
+# Every installed file has this time, in 2000. Ninja then sees no new header or CMake module after
+# a kit was installed anew, and a kit with other content has another path.
+_TIME = 946_684_800 * 10**9
+
+
+def _is_usable(kit: Kit) -> bool:
+    """A copy may not be: zip forgets what may be run, and a virtual environment cannot move."""
+    programs, settings = kit.prefix / "bin", kit.prefix / "pyvenv.cfg"
+    if not (kit.prefix / _COMPLETE).exists():
+        return False
+    if settings.exists():
+        made = re.search("--without-pip (.*)", settings.read_text("utf-8", "replace"))
+        if made and Path(made[1]).resolve() != kit.prefix.resolve():
+            return False
+    names = [name for name in programs.glob("*") if not name.is_symlink()]
+    return not names or any(os.access(name, os.X_OK) for name in names)
+
+
+def _put_to_use(kit: Kit) -> None:
+    marker = kit.prefix / _COMPLETE
+    if marker.stat().st_mtime_ns != _TIME:
+        for _, entry in files.walk(kit.prefix):
+            if entry.is_file(follow_symlinks=False) and entry.name != _COMPLETE:
+                files.set_time(Path(entry), _TIME)
+        files.set_time(marker, _TIME)
+    with suppress(PermissionError):  # another user installed it
+        os.utime(kit.prefix)  # for `doit cache`, which prunes by last use
 
 
 def fetch(kits: Iterable[Kit], more: Iterable[Source] = (), *, offline: bool) -> None:
     """Download, all at once, what is not installed yet."""
-    absent = (kit for kit in kits if not (kit.prefix / _COMPLETE).exists())
+    absent = (kit for kit in kits if not _is_usable(kit))
     haul = gather(
         [*(package for kit in absent for package in kit.packages), *more], offline=offline
     )
@@ -36,28 +64,35 @@ def fetch(kits: Iterable[Kit], more: Iterable[Source] = (), *, offline: bool) ->
 
 
 def install(kit: Kit) -> None:
+    if kit.packages:
+        with files.locked(kit.prefix):
+            if not _is_usable(kit):
+                _unpack(kit)
+            _put_to_use(kit)
+
+
+def _unpack(kit: Kit) -> None:
     """Unpack conda packages as they are. Ours work from any folder, so nothing is rewritten."""
-    with files.locked(kit.prefix):
-        if not kit.packages or (kit.prefix / _COMPLETE).exists():
-            return
-        console.say(f"installing {kit.prefix.name}", "tools")
-        with files.staged(kit.prefix) as partial:
-            tree = Tree(partial / "unpack")
-            for package in kit.packages:
-                own = f"info/{package.name.rsplit('-', 2)[0]}"
-                before = set(tree.files)
-                tree.add(replace(package, exclude=("info/recipe", "info/test")))
-                for name in set(tree.files) - before:
-                    if name.startswith("info/"):
-                        tree.files[own + name.removeprefix("info")] = tree.files.pop(name)
-            if places.HOST == "windows":
-                tree.copy_links(8)
-            for name in tree.files:
-                aside = _REDISTRIBUTABLE.fullmatch(posixpath.basename(name))
-                tree.place(name, partial / (f"redist/{aside[0]}" if aside else name))
-            _link(partial, tree.links)
-            files.remove(partial / "unpack")
-            (partial / _COMPLETE).touch()
+    console.say(f"installing {kit.prefix.name}", "tools")
+    with files.staged(kit.prefix) as partial:
+        tree = Tree(partial / "unpack")
+        for package in kit.packages:
+            own = f"info/{package.name.rsplit('-', 2)[0]}"
+            before = set(tree.files)
+            tree.add(replace(package, exclude=("info/recipe", "info/test")))
+            for name in set(tree.files) - before:
+                if name.startswith("info/"):
+                    tree.files[own + name.removeprefix("info")] = tree.files.pop(name)
+        if places.HOST == "windows":
+            tree.copy_links(8)
+        for name in tree.files:
+            aside = "python.exe" in tree.files and _REDISTRIBUTABLE.fullmatch(
+                posixpath.basename(name)
+            )
+            tree.place(name, partial / (f"redist/{aside[0]}" if aside else name))
+        _link(partial, tree.links)
+        files.remove(partial / "unpack")
+        (partial / _COMPLETE).touch()
 
 
 def _link(prefix: Path, links: dict[str, str]) -> None:
@@ -97,23 +132,27 @@ def wheelhouse(packages: tuple[Source, ...], folder: Path) -> list[Path]:
 def install_venv(venv: Kit, python: Kit) -> None:
     install(python)
     with files.locked(venv.prefix):
-        if (venv.prefix / _COMPLETE).exists():
-            return
-        console.say(f"installing {venv.prefix.name}", "tools")
-        # A virtual environment cannot be moved, so a marker says that it is whole.
-        scratch = files.fresh_folder(venv.prefix) / "scratch"
-        wheels = wheelhouse(venv.packages, scratch)
-        pip: list[str | Path] = [program(venv, "python"), bundled_pip(python), "--isolated"]
-        commands: list[list[str | Path]] = [
-            [interpreter(python), "-m", "venv", "--without-pip", venv.prefix],
-            [*pip, "install", "--no-index", "--no-deps", "--no-compile", *wheels],
-        ]
-        for command in commands:
-            code, output, errors = process.capture(command, env=bare(scratch, scratch), limit=1800)
-            if code != 0:
-                raise CommandError(
-                    f"Installing the build requirements failed:\n{(errors or output).strip()}",
-                    "Correct what it names, and run the same command again.",
-                )
-        files.remove(scratch)
-        (venv.prefix / _COMPLETE).touch()
+        if not _is_usable(venv):
+            _make_venv(venv, python)
+        _put_to_use(venv)
+
+
+def _make_venv(venv: Kit, python: Kit) -> None:
+    console.say(f"installing {venv.prefix.name}", "tools")
+    # A virtual environment cannot be moved, so a marker says that it is whole.
+    scratch = files.fresh_folder(venv.prefix) / "scratch"
+    wheels = wheelhouse(venv.packages, scratch)
+    pip: list[str | Path] = [program(venv, "python"), bundled_pip(python), "--isolated"]
+    commands: list[list[str | Path]] = [
+        [interpreter(python), "-m", "venv", "--without-pip", venv.prefix],
+        [*pip, "install", "--no-index", "--no-deps", "--no-compile", *wheels],
+    ]
+    for command in commands:
+        code, output, errors = process.capture(command, env=bare(scratch, scratch), limit=1800)
+        if code != 0:
+            raise CommandError(
+                f"Installing the build requirements failed:\n{(errors or output).strip()}",
+                "Correct what it names, and run the same command again.",
+            )
+    files.remove(scratch)
+    (venv.prefix / _COMPLETE).touch()

@@ -1,0 +1,225 @@
+"""Both ends of a compile on another machine. A script: it imports nothing of winwheels.
+
+    remote.py send COMPILER ARGUMENT...        ccache runs this in place of the compiler
+    remote.py serve TOOLCHAIN SHELF ...        distccd runs this in place of the compiler
+
+distcc by itself would send a preprocessed file, and no precompiled header. Both change the object:
+columns move, and templates are instantiated in another order. So a job holds the source with its
+includes written in and its macros left alone, and the same of the precompiled header, which each
+worker compiles once. distcc chooses the worker and carries the job, as if it were a source.
+
+Whatever goes wrong on the way, the file is compiled here, and that result alone counts.
+"""
+
+import hashlib
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+# These read or write other files, or put facts of the machine into the object.
+_LOCAL = re.compile(
+    r"@|-g(?!0$)|-m\w+=native|-imacros|-save-temps|--coverage|-Wp,|-Wa,|-include-pch"
+    r"|-f(profile|coverage|test-coverage|time-trace|module|plugin|stack-usage|sanitize|save-)"
+)
+_SOURCE = re.compile(r"(\.\./){0,2}(?!/)((?!\.\./).)+\.(c|cc|cpp|cxx|c\+\+|C)")
+_HEADERS_KEPT = 32
+
+
+class Unit(NamedTuple):
+    """One run of clang."""
+
+    compiler: str
+    flags: list[str]  # all but those below
+    source: str
+    output: str
+    reads: list[str]  # flags that include a file
+    lists: list[str]  # flags that write the list of headers
+    header: str  # the precompiled one
+
+
+def parse(command: list[str]) -> Unit:
+    flags, reads, lists, named = [], [], [], {}
+    words = command[:0:-1]
+    while words:
+        word = words.pop()
+        if word == "-Xclang" and words[-1:] in (["-include"], ["-include-pch"]) and len(words) > 2:
+            kind, _, file = words.pop(), words.pop(), words.pop()
+            named[kind] = file
+            reads += ["-Xclang", kind, "-Xclang", file]
+        elif word == "-include" and words:
+            reads += [word, words.pop()]
+        elif word in ("-MF", "-MT", "-MQ") and words:
+            lists += [word, words.pop()]
+        elif word in ("-MD", "-MMD", "-MP"):
+            lists.append(word)
+        elif word == "-o" and words:
+            named[word] = words.pop()
+        elif word != "-c":
+            flags.append(word)
+    source = flags.pop() if flags and "-c" in command else ""  # last, from CMake as from ccache
+    output, header = named.get("-o", ""), named.get("-include-pch", "")
+    return Unit(command[0], flags, source, output, reads, lists, header)
+
+
+def can_travel(unit: Unit) -> bool:
+    return (
+        Path(unit.compiler).name in ("clang", "clang++")
+        and Path(unit.compiler).parent == Path(os.environ["WINWHEELS_TOOLCHAIN"], "bin")
+        and bool(_SOURCE.fullmatch(unit.source) and unit.output)
+        and (not unit.lists or {"-MF", "-MT"} <= set(unit.lists))
+        and "-emit-pch" not in unit.flags
+        and not any(map(_LOCAL.match, unit.flags))
+        and (not unit.header or unit.reads.count("-include") == 1)
+    )
+
+
+@contextmanager
+def _slot(stem: Path, slots: int, *, wait: bool = True) -> Iterator[bool]:
+    """One of so many places, among processes. Gives whether it got one."""
+    assert sys.platform != "win32"
+    import fcntl
+
+    while True:
+        for number in range(slots):
+            with Path(f"{stem}.{number}.lock").open("a") as file:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    continue
+                yield True
+                return
+        if not wait:
+            yield False
+            return
+        time.sleep(0.05)
+
+
+def _whole_text(unit: Unit, lists: list[str]) -> bytes:
+    command = [unit.compiler, *unit.flags, *unit.reads, *lists, "-E", "-frewrite-includes"]
+    return subprocess.run([*command, "-w", unit.source], capture_output=True, check=True).stdout
+
+
+def _macros(flags: list[str]) -> set[str]:
+    return {flag for flag in flags if flag.startswith(("-D", "-U", "-m"))}
+
+
+def _header_job(header: str) -> bytes:
+    """The flags and text that a precompiled header was really made from."""
+    kept = Path(os.environ["WINWHEELS_FARM"], hashlib.sha256(header.encode()).hexdigest())
+    with _slot(kept, 1):
+        if not kept.exists() or kept.stat().st_mtime_ns <= Path(header).stat().st_mtime_ns:
+            asking = ["ninja", "-t", "commands", "-s", os.path.relpath(header)]
+            said = subprocess.run(asking, capture_output=True, text=True, check=True).stdout
+            unit = parse(shlex.split(said)[1:])  # less ccache
+            plain = shlex.split(shlex.join(unit.flags).replace("-Xclang -emit-pch", ""))
+            text = _whole_text(unit._replace(flags=plain), [])
+            kept.with_suffix(".new").write_bytes(json.dumps(unit.flags).encode() + b"\n" + text)
+            kept.with_suffix(".new").replace(kept)
+        return kept.read_bytes()
+
+
+def _job(unit: Unit) -> bytes | None:
+    """A line of JSON, the header's job, and the source's text."""
+    header = _header_job(unit.header) if unit.header else b""
+    if header and _macros(json.loads(header[: header.index(b"\n")])) != _macros(unit.flags):
+        return None  # here, it would read the header's text another way than it was compiled
+    text = _whole_text(unit, unit.lists)
+    if header:
+        text = text[text.index(b'\n# 1 "%b"\n' % os.fsencode(unit.source)) + 1 :]
+    about = {
+        "compiler": Path(unit.compiler).name,
+        "flags": unit.flags,
+        "source": unit.source,
+        "header": len(header),
+        "env": {
+            name: os.environ[name] for name in ("SOURCE_DATE_EPOCH", "TZ") if name in os.environ
+        },
+    }
+    return json.dumps(about).encode() + b"\n" + header + text
+
+
+def _compile_there(unit: Unit) -> bool:
+    farm = Path(os.environ["WINWHEELS_FARM"])
+    with (
+        _slot(farm / "there", int(os.environ["WINWHEELS_FARM_SLOTS"]), wait=False) as free,
+        tempfile.TemporaryDirectory(dir=farm) as folder,
+    ):
+        if not free or not (job := _job(unit)):
+            return False
+        sent, made = Path(folder, "job.ii"), Path(folder, "job.o")
+        sent.write_bytes(job)
+        command = [os.environ["WINWHEELS_DISTCC_PROGRAM"], os.environ["WINWHEELS_FARM_COMMAND"]]
+        done = subprocess.run([*command, "-c", sent, "-o", made], capture_output=True, check=False)
+        worked = done.returncode == 0 and made.is_file() and made.stat().st_size > 0
+        if worked:
+            shutil.move(made, unit.output)
+            sys.stderr.buffer.write(done.stderr)
+        with (farm / "results").open("a") as results:
+            results.write("there\n" if worked else "returned\n")
+        return worked
+
+
+def send(command: list[str]) -> int:
+    unit = parse(command)
+    try:
+        if can_travel(unit) and _compile_there(unit):
+            return 0
+    except (OSError, ValueError, IndexError, subprocess.CalledProcessError):
+        pass
+    # Ninja starts enough jobs for all workers. This machine has the memory for its own only.
+    with _slot(Path(os.environ["WINWHEELS_FARM"], "here"), int(os.environ["WINWHEELS_FARM_JOBS"])):
+        code = subprocess.call(command)
+    if code < 0:  # so that the log shows a kill as one
+        os.kill(os.getpid(), -code)
+    return code
+
+
+def _precompiled(clang: list[str], job: bytes, shelf: Path, env: dict[str, str]) -> Path:
+    folder = shelf / hashlib.sha256(json.dumps([clang, env]).encode() + job).hexdigest()
+    with _slot(folder, 1):
+        if not (folder / "header.pch").exists():
+            for old in sorted(shelf.glob("*/"), key=os.path.getmtime)[:-_HEADERS_KEPT]:
+                shutil.rmtree(old, ignore_errors=True)
+            flags, _, text = job.partition(b"\n")
+            folder.mkdir(exist_ok=True)
+            (folder / "header").write_bytes(text)
+            making = [*clang, *json.loads(flags), "-c", folder / "header", "-o", "header.pch"]
+            subprocess.run(making, cwd=folder, env=env, capture_output=True, check=True)
+        os.utime(folder)
+    return folder / "header.pch"
+
+
+def serve(toolchain: str, shelf: str, *command: str) -> int:
+    job, output = (Path(command[command.index(flag) + 1]).resolve() for flag in ("-c", "-o"))
+    line, _, rest = job.read_bytes().partition(b"\n")
+    about = json.loads(line)
+    if about["compiler"] not in ("clang", "clang++") or not _SOURCE.fullmatch(about["source"]):
+        return 1
+    clang, flags = [f"{toolchain}/bin/{about['compiler']}"], about["flags"]
+    flags += ["-Wno-gnu-line-marker", "-Wno-unused-command-line-argument"]
+    if about["header"]:
+        header = _precompiled(clang, rest[: about["header"]], Path(shelf), about["env"])
+        flags += ["-Xclang", "-include-pch", "-Xclang", header]
+    with tempfile.TemporaryDirectory() as folder:
+        build = Path(
+            folder, "t", "b"
+        )  # the source has the name it has at home: it is in the object
+        build.mkdir(parents=True)
+        (source := build / about["source"]).parent.mkdir(parents=True, exist_ok=True)
+        source.write_bytes(rest[about["header"] :])
+        compiling = [*clang, *flags, "-c", about["source"], "-o", output]
+        return subprocess.call(compiling, cwd=build, env=about["env"])
+
+
+if __name__ == "__main__":
+    sys.exit(send(sys.argv[2:]) if sys.argv[1] == "send" else serve(*sys.argv[2:]))

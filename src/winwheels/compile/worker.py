@@ -1,0 +1,90 @@
+"""`doit worker`: distccd, with the locked compiler and nothing else to run."""
+
+import ipaddress
+import os
+import shlex
+import shutil
+import stat
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from winwheels import console, files, leases, preflight, process
+from winwheels.compile import farm
+from winwheels.errors import CommandError, MachineError, UsageError
+from winwheels.model.kits import DEFAULT_PYTHON, python_kit, toolchain_kit
+from winwheels.model.toolchain import Toolchain
+from winwheels.text import count
+from winwheels.tools import kits
+
+
+def _network(typed: str) -> str:
+    try:
+        return str(ipaddress.ip_network(typed, strict=False))
+    except ValueError:
+        raise UsageError(
+            f"'{typed}' is not an address or a network.", "Write 10.0.0.5 or 10.0.0.0/24."
+        ) from None
+
+
+def _require_public(path: Path) -> None:
+    """Started by root, distccd becomes another user."""
+    for folder in (path, *path.parents):
+        if folder.exists() and not folder.stat().st_mode & stat.S_IXOTH:
+            raise MachineError(
+                f"distccd does not run as root, and no other user can reach the tools in {folder}.",
+                "Run this as an ordinary user, or set WINWHEELS_CACHE to a folder that all can "
+                "read, such as /var/cache/winwheels.",
+            )
+
+
+def _user() -> str:
+    assert sys.platform != "win32"
+    import pwd
+
+    return "distccd" if any(user.pw_name == "distccd" for user in pwd.getpwall()) else "nobody"
+
+
+def serve(
+    toolchain: Toolchain, allow: Sequence[str], listen: str, port: int, jobs: int, *, offline: bool
+) -> None:
+    """Runs until it is interrupted."""
+    if "mingw-cross" not in toolchain.lineage:
+        raise UsageError(
+            f"Workers serve mingw-cross, and not {toolchain.name}.", "Start one on Linux."
+        )
+    preflight.check_host(toolchain)
+    assert sys.platform != "win32"
+    networks = [_network(typed) for typed in allow]
+    distccd = farm.find("distccd")
+    compiler, python = toolchain_kit(toolchain), python_kit(DEFAULT_PYTHON, "linux-64")
+    if os.getuid() == 0:
+        _require_public(compiler.prefix)
+    with leases.held() as folder:
+        kits.fetch([compiler, python], offline=offline)
+        kits.install(compiler)
+        kits.install(python)
+        folder.chmod(0o755)
+        (inner := folder / "jobs").mkdir(0o700)
+        user = _user() if os.getuid() == 0 else None
+        if user:
+            shutil.chown(inner, user)
+        script, command = folder / farm.SCRIPT.name, folder / farm.command_name(compiler)
+        words = [kits.interpreter(python), "-IS", script, "serve", compiler.prefix, inner]
+        files.write(script, farm.SCRIPT.read_bytes())
+        files.write(command, f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
+        files.write(folder / "commands", f"{command}\n")
+        for path in (script, command, folder / "commands"):
+            path.chmod(0o755)
+
+        daemon = [distccd, "--daemon", "--no-detach", "--log-stderr", "--log-level=info"]
+        daemon += [f"--port={port}", f"--jobs={jobs}", *(f"--allow={one}" for one in networks)]
+        daemon += [f"--listen={listen}"] * bool(listen) + [f"--user={user}"] * bool(user)
+        env = {"PATH": os.defpath, "TMPDIR": str(inner), "DISTCC_CMDLIST": str(folder / "commands")}
+        console.say(f"{count(jobs, 'job')} on port {port}, for {', '.join(networks)}", "worker")
+        with process.started(daemon, env=env, cwd=inner) as child:
+            code = child.wait()
+    raise CommandError(
+        f"distccd ended (exit code {code}).",
+        "Its own words are above. If the port is taken, choose another with --port.",
+    )
