@@ -59,7 +59,8 @@ def clang(project, studio, monkeypatch):
 def test_doitw_builds_audits_and_smoke_tests_with_clang_cl(project, clang, monkeypatch):
     root, empty = clang
     project.folder = project.root / "Test User é 测试"  # P4
-    project.recipe(sources.with_cmake(MANY_OBJECTS, sources.WITH_BACKEND) | {"empty.obj": empty})
+    more = {"empty.obj": empty, "other.c": "const char *name = __FILE__;\n"}
+    project.recipe(sources.with_cmake(MANY_OBJECTS, sources.WITH_BACKEND) | more)
     project.patch(sources.FIX)
     project.write("recipes/hello/smoke/test_add.py", sources.SMOKE)
     project.write("recipes/hello/smoke/test_bare.py", D7.format(False))
@@ -84,12 +85,16 @@ def test_doitw_builds_audits_and_smoke_tests_with_clang_cl(project, clang, monke
         "--python",
         "3.11",
         "--json",
+        "--offline",
     ]
     done = subprocess.run(
         command, cwd=project.folder, stdin=subprocess.DEVNULL, capture_output=True, check=False
     )
     assert done.returncode == 0, done.stderr.decode(errors="replace")
 
+    assert (
+        b"going without ccache, which could not be downloaded" in done.stderr
+    )  # not in the mirror
     manifest = json.loads(done.stdout)
     wheel = project.folder / "artifacts" / "hello-1.0+clangcl-cp311-cp311-win_amd64.whl"
     assert manifest["wheel"]["sha256"] == files.sha256_of(wheel)
@@ -98,6 +103,8 @@ def test_doitw_builds_audits_and_smoke_tests_with_clang_cl(project, clang, monke
     assert [test["result"] for test in manifest["checks"]["smoke"]["tests"]] == ["passed"] * 3
     assert len(calls(root)) == 1 and not (project.root / "mark").exists()
     (rules,) = project.work.glob("hello-*/t/b/CMakeFiles/rules.ninja")
+    assert b"..\\src\\other.c\0" in (rules.parent / "hello.dir/other.c.obj").read_bytes()
+    assert "deps = msvc" in rules.read_text() and "-clang:-MD" not in rules.read_text()
     assert "rspfile_content = $in_newline" in rules.read_text()
     assert (
         "/Brepro" in rules.read_text()

@@ -10,7 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from winwheels import console, files, process, stage
-from winwheels.compile import ccache, firewall, inputs, moving, probe, settings, setup
+from winwheels.compile import (
+    ccache,
+    firewall,
+    inputs,
+    moving,
+    probe,
+    settings,
+    setup,
+    windows_cache,
+)
 from winwheels.compile.farm import Farm
 from winwheels.errors import CommandError
 from winwheels.explain import Diagnosis, explain
@@ -32,6 +41,7 @@ def build(plan: Plan, before: Outcome) -> Outcome:
     farm = Farm(plan)
     with ccache.sharing(plan) as sharing:
         env = build_environment(plan) | ccache.environment(plan) | sharing
+        env |= windows_cache.environment(plan, env)
         return _build(plan, before, env, farm)
 
 
@@ -202,7 +212,8 @@ class _Run:
 def _versions(plan: Plan, env: dict[str, str]) -> dict[str, Any]:
     wheels = (package.name.split("-") for package in plan.kits.build.packages)
     versions = {name.replace("_", "-"): version for name, version, *_ in wheels}
-    for package in (*plan.kits.toolchain.packages, *plan.kits.host_python.packages):
+    cache = windows_cache.kit().packages if env.get(windows_cache.VARIABLE) else ()
+    for package in (*plan.kits.toolchain.packages, *plan.kits.host_python.packages, *cache):
         name, version, _ = package.name.rsplit("-", 2)
         if name in ("python", "clang", "lld", "ccache"):
             versions[name] = version

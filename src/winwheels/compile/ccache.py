@@ -31,6 +31,11 @@ def is_on(plan: Plan) -> bool:
     )
 
 
+def is_shared(plan: Plan) -> bool:
+    """A build that is told to compile everything anew, as a check, relies on no other machine."""
+    return is_on(plan) and "CCACHE_RECACHE" not in plan.env
+
+
 def _journal(plan: Plan) -> Path:
     return plan.folders.temp / "ccache-results"
 
@@ -90,7 +95,7 @@ def sharing(plan: Plan) -> Iterator[dict[str, str]]:
     The address goes in a file, because builds print their environment into logs. And that file is
     in neither the work folder nor the cache, because those are archived.
     """
-    url = redis_url() if is_on(plan) else ""
+    url = redis_url() if is_shared(plan) else ""
     if not url:
         yield {}
         return

@@ -65,12 +65,9 @@ class Farm:
 
     def __init__(self, plan: Plan) -> None:
         self._plan, self._folder = plan, plan.folders.temp / "farm"
-        self._workers = workers()
-        toolchain = plan.toolchain
-        if self._workers and not (ccache.is_on(plan) and "mingw-cross" in toolchain.lineage):
-            console.say(
-                "WINWHEELS_DISTCC is only for mingw-cross with its compiler cache", "compile"
-            )
+        self._workers = workers() if ccache.is_shared(plan) else []
+        if self._workers and "mingw-cross" not in plan.toolchain.lineage:
+            console.say("WINWHEELS_DISTCC is for mingw-cross only; compiling here", "compile")
             self._workers = []
         self._distcc = find("distcc") if self._workers else ""
         self.slots = sum(worker.slots for worker in self._workers)

@@ -22,23 +22,54 @@ _PROJECT = {
 }
 
 
+class _Probe:
+    def __init__(self, plan: Plan, env: dict[str, str]) -> None:
+        self.plan, self.env, self.log = plan, env, plan.folders.log("probe")
+        self.folder = files.fresh_folder(plan.folders.temp / "probe")
+        files.remove(self.log)
+        for name, text in _PROJECT.items():
+            files.write(self.folder / name, text)
+
+    def runs(self, tool: str, *words: str) -> bool:
+        command = [str(program(self.plan.kits.build, tool)), *words]
+        return process.logged(command, env=self.env, cwd=self.folder, log=self.log, limit=600) == 0
+
+    def builds(self, *more: str) -> bool:
+        options = self.plan.options
+        defines = [f"-D{n}={expand(options[n], self.env)}" for n in self.plan.toolchain.options]
+        return self.runs("cmake", "-GNinja", *defines, *more, "-Bb") and self.runs("ninja", "-Cb")
+
+    def recorded(self) -> str:
+        command = [str(program(self.plan.kits.build, "ninja")), "-Cb", "-t", "deps"]
+        return process.capture(command, env=self.env, cwd=self.folder).output
+
+
 def check_header_tracking(plan: Plan, env: dict[str, str]) -> None:
-    folder = files.fresh_folder(plan.folders.temp / "probe")
-    for name, text in _PROJECT.items():
-        files.write(folder / name, text)
-    cmake, ninja = (program(plan.kits.build, name) for name in ("cmake", "ninja"))
-    defines = [f"-D{name}={expand(plan.options[name], env)}" for name in plan.toolchain.options]
-    commands: list[list[str | Path]] = [[cmake, "-GNinja", *defines, "-B", "b"], [ninja, "-C", "b"]]
-    log = plan.folders.log("compile")
-    for command in commands:
-        if process.logged(command, env=env, cwd=folder, log=log, limit=600) != 0:
-            found = explain(log)
-            raise MachineError(
-                f"The {plan.toolchain.name} toolchain cannot compile a one-line file"
-                + (f":\n{found.excerpt}" if found else "."),
-                f"`doit doctor` says what it lacks. Whole log: {log}",
-            )
-    require_tracked(process.capture([ninja, "-C", "b", "-t", "deps"], env=env, cwd=folder).output)
+    probe = _Probe(plan, env)
+    if not probe.builds():
+        found = explain(probe.log)
+        raise MachineError(
+            f"The {plan.toolchain.name} toolchain cannot compile a one-line file"
+            + (f":\n{found.excerpt}" if found else "."),
+            f"`doit doctor` says what it lacks. Whole log: {probe.log}",
+        )
+    require_tracked(probe.recorded())
+
+
+def cache_is_sound(plan: Plan, env: dict[str, str], ccache: Path) -> bool:
+    """Whether, after a hit, both Ninja and ccache still notice a changed header."""
+    own = {"CCACHE_DIR": str(plan.folders.temp / "probe" / "cache")}
+    leaving = ("CCACHE_CONFIGPATH", "CCACHE_STATSLOG")
+    probe = _Probe(plan, {name: env[name] for name in env if name not in leaving} | own)
+    if not (
+        probe.builds(f"-DCMAKE_C_COMPILER_LAUNCHER={ccache.as_posix()}")
+        and probe.runs("ninja", "-Cb", "-t", "clean")
+        and probe.runs("ninja", "-Cb")
+        and "tracked.h" in probe.recorded()
+    ):
+        return False
+    files.write(probe.folder / "tracked.h", "#error changed\n")
+    return probe.runs("ninja", "-Cb", "-t", "clean") and not probe.runs("ninja", "-Cb")
 
 
 def require_tracked(recorded: str) -> None:

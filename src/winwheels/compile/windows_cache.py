@@ -1,0 +1,60 @@
+"""The ccache of toolchains whose compiler is the machine's: toolchains/ccache.lock.
+
+It is used only if it can be had and passes a trial with that compiler. A build tree keeps to what
+was decided when it was begun, because ccache is part of every command that Ninja remembers.
+"""
+
+from pathlib import Path
+
+from winwheels import console, files, places
+from winwheels.compile import ccache, probe, setup
+from winwheels.errors import FetchError
+from winwheels.model.lock import read_lock
+from winwheels.model.plan import Kit, Plan
+from winwheels.tools import kits
+
+VARIABLE = "WINWHEELS_LOCKED_CCACHE"
+
+
+def kit() -> Kit:
+    locks = (root / "toolchains" / "ccache.lock" for root in reversed(places.roots()))
+    sets = read_lock(next(lock for lock in locks if lock.is_file())).sets.values()
+    packages = tuple(source for one in sets for source in one.sources())
+    name = f"ccache-{files.digest([package.sha256 for package in packages])[:10]}"
+    return Kit(places.tools() / name, packages)
+
+
+def install(*, offline: bool) -> Path:
+    kits.fetch([ours := kit()], offline=offline)
+    kits.install(ours)
+    return ours.prefix / "Library" / "bin" / "ccache.exe"
+
+
+def environment(plan: Plan, env: dict[str, str]) -> dict[str, str]:
+    """Sets the variable that such a toolchain's `compiler-cache` names: to nothing, for none."""
+    if VARIABLE not in plan.toolchain.compiler_cache:
+        return {}
+    if not ccache.is_on(plan):
+        return {VARIABLE: ""}
+    decision = plan.folders.build / "winwheels-ccache"
+    if decision.is_file() and (plan.folders.build / "build.ninja").is_file():
+        obstacle = decision.read_text(encoding="utf-8")
+        again = f"; `doit cache --prune {plan.folders.root.name}` starts afresh"
+    else:
+        obstacle, again = _obstacle(plan, env), ""
+        files.write(decision, obstacle)
+    if obstacle:
+        console.say(f"going without ccache, which {obstacle}{again}", "compile")
+    return {VARIABLE: "" if obstacle else str(install(offline=plan.request.offline))}
+
+
+def _obstacle(plan: Plan, env: dict[str, str]) -> str:
+    is_cl = plan.toolchain.compiler_id == "MSVC"
+    if is_cl and not Path(env.get("CXX", "cl")).with_name("1033").is_dir():
+        return "can read only an English cl"
+    try:
+        program = install(offline=plan.request.offline)
+    except FetchError:
+        return "could not be downloaded"
+    setup.copy_files(plan)
+    return "" if probe.cache_is_sound(plan, env, program) else "failed a trial with this compiler"
