@@ -97,6 +97,12 @@ def test_nothing_goes_that_a_build_holds_even_one_in_another_work_root(stocked, 
     assert not kinds(stocked)
 
 
+def test_tools_stay_while_a_smoke_test_or_a_download_has_no_work_tree(stocked):
+    for held_thing in (stocked.work / "only-smoke", places.cache() / "incoming" / ("0" * 64)):
+        with files.locked(held_thing):
+            assert not stocked.ok("cache", "--prune", "tools", "--json").json["pruned"]
+
+
 def test_the_work_tree_of_a_needed_recipe_stays(stocked):
     root = stocked.tree.parents[1]
     with files.locked(stocked.work / "user"):

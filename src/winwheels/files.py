@@ -156,3 +156,8 @@ def is_locked(path: Path) -> bool:
             return not ours
     except PermissionError:  # another user's, and so not ours to judge
         return True
+
+
+def holds_locked(folder: Path) -> bool:
+    names = (lock.name[1:].removesuffix(".lock") for lock in folder.glob(".?*.lock"))
+    return any(is_locked(folder / name) for name in names)

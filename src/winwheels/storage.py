@@ -128,11 +128,15 @@ def survey(choice: Choice | None = None) -> list[Holding]:
         found = list(_places())
         _check(choice.words, [name for _, name, _ in found])
         # A build may come to need any tool, download or cached object.
-        busy = bool(leased) or any(
-            files.is_locked(path) for kind, _, path in found if kind == "work"
+        folders = (
+            places.work(),
+            places.tools(),
+            places.cache() / "incoming",
+            places.cache() / "git",
         )
+        busy = bool(leased) or any(map(files.holds_locked, folders))
         if words and not choice.dry_run:
-            for folder in (places.work(), places.tools(), places.cache() / "git"):
+            for folder in folders:
                 for leftover in folder.glob(f".*{_DOOMED}"):
                     files.remove(leftover)
         for kind, name, path in found:

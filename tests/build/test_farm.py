@@ -63,6 +63,7 @@ add_dependencies(half first hello)
 add_dependencies(second half)
 """
 PARTS = {f"{half}{n}.cpp": PART.format(n=n) for half in ("first", "second") for n in range(4)}
+PARTS["first0.cpp"] = "\ufeff" + PARTS["first0.cpp"].replace("\n", "\r\n")
 
 
 def free_port():
@@ -172,7 +173,8 @@ def test_redis_and_two_workers_serve_a_build_and_one_of_each_dies(project, daemo
     result = project.ok("wheel:hello", "--jobs", "1", "--json")
     cost = result.json["compile"]
     assert all(seen["jobs"]) and workers[1].jobs > seen["jobs"][1]
-    assert cost["distcc"]["on_workers"] >= 8 and cost["cache"]["redis_failures"]
+    assert cost["distcc"]["on_workers"] >= 8 and not cost["distcc"]["returned"]
+    assert cost["cache"]["redis_failures"]
     assert "Redis failed" in result.err and result.json["wheel"] == right
     kept = [path.read_bytes() for path in project.root.glob("farm/**/*") if path.is_file()]
     assert not any(b"s3cr3t" in data for data in [*kept, (result.out + result.err).encode()])

@@ -9,17 +9,8 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from winwheels import console, files, process, stage
-from winwheels.compile import (
-    ccache,
-    firewall,
-    inputs,
-    moving,
-    probe,
-    settings,
-    setup,
-    windows_cache,
-)
+from winwheels import compile, console, files, process, stage
+from winwheels.compile import ccache, firewall, moving, probe, setup, windows_cache
 from winwheels.compile.farm import Farm
 from winwheels.errors import CommandError
 from winwheels.explain import Diagnosis, explain
@@ -61,7 +52,7 @@ def _build(plan: Plan, before: Outcome, env: dict[str, str], farm: Farm) -> Outc
     run = _Run(plan, env, farm)
     try:
         with worktree.building(folders), console.progress("compile") as run.advance:
-            run.all(files.digest(inputs(plan, before)))
+            run.all(files.digest(compile.inputs(plan, before)))
     finally:
         cached, sent = ccache.results(plan), farm.results()
     outputs = [entry.path for _, entry in files.walk(product)]
@@ -112,7 +103,7 @@ class _Run:
         self.marker = plan.folders.build / "winwheels-configured"
         options = (plan.folders.setup / "options.cmake").read_text(encoding="utf-8")
         sources = worktree.read_ledger(plan.folders).sources
-        self.configuration = files.digest(settings(plan), options, sources)
+        self.configuration = files.digest(compile.settings(plan), options, sources)
         if not (self.marker.is_file() and self.marker.read_text() == self.configuration):
             files.remove(self.marker)
             files.remove(plan.folders.build / "CMakeCache.txt")

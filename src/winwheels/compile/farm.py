@@ -89,11 +89,12 @@ class Farm:
             "WINWHEELS_FARM_COMMAND": command_name(plan.kits.toolchain),
             "WINWHEELS_FARM_SLOTS": str(self.slots),
             "WINWHEELS_FARM_JOBS": str(jobs),
-            "WINWHEELS_DISTCC_PROGRAM": self._distcc,
+            "WINWHEELS_FARM_DISTCC": self._distcc,
             "DISTCC_HOSTS": " ".join(hosts),
             "DISTCC_DIR": str(self._folder),
             "DISTCC_LOG": str(plan.folders.log("distcc")),
             "DISTCC_FALLBACK": "0",
+            "DISTCC_BACKOFF_PERIOD": "20",  # seconds until a worker that failed is tried again
             "DISTCC_IO_TIMEOUT": "900",  # also the longest that a worker may take over one file
         }
 

@@ -26,12 +26,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+if sys.platform != "win32":
+    import fcntl
+
 # These read or write other files, or put facts of the machine into the object.
 _LOCAL = re.compile(
     r"@|-g(?!0$)|-m\w+=native|-imacros|-save-temps|--coverage|-Wp,|-Wa,|-include-pch"
     r"|-f(profile|coverage|test-coverage|time-trace|module|plugin|stack-usage|sanitize|save-)"
 )
 _SOURCE = re.compile(r"(\.\./){0,2}(?!/)((?!\.\./).)+\.(c|cc|cpp|cxx|c\+\+|C)")
+_READS_FILES = (b"#embed", b"# embed", b"__has_embed", b".incbin")
+_QUIET = ("-Wno-gnu-line-marker", "-Wno-unused-command-line-argument")  # about the job's form
 _HEADERS_KEPT = 32
 
 
@@ -86,14 +91,12 @@ def can_travel(unit: Unit) -> bool:
 @contextmanager
 def _slot(stem: Path, slots: int, *, wait: bool = True) -> Iterator[bool]:
     """One of so many places, among processes. Gives whether it got one."""
-    assert sys.platform != "win32"
-    import fcntl
-
     while True:
         for number in range(slots):
             with Path(f"{stem}.{number}.lock").open("a") as file:
                 try:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    if sys.platform != "win32":
+                        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 except BlockingIOError:
                     continue
                 yield True
@@ -134,8 +137,11 @@ def _job(unit: Unit) -> bytes | None:
     if header and _macros(json.loads(header[: header.index(b"\n")])) != _macros(unit.flags):
         return None  # here, it would read the header's text another way than it was compiled
     text = _whole_text(unit, unit.lists)
+    if any(words in text for words in _READS_FILES):
+        return None
     if header:
-        text = text[text.index(b'\n# 1 "%b"\n' % os.fsencode(unit.source)) + 1 :]
+        start = b'^# 1 "%b"\r?$' % re.escape(os.fsencode(unit.source))
+        text = text[next(re.finditer(start, text, re.MULTILINE)).start() :]
     about = {
         "compiler": Path(unit.compiler).name,
         "flags": unit.flags,
@@ -148,39 +154,40 @@ def _job(unit: Unit) -> bytes | None:
     return json.dumps(about).encode() + b"\n" + header + text
 
 
-def _compile_there(unit: Unit) -> bool:
-    farm = Path(os.environ["WINWHEELS_FARM"])
+def _compile_there(unit: Unit, farm: Path) -> bool | None:
+    """None if it was not sent."""
     with (
         _slot(farm / "there", int(os.environ["WINWHEELS_FARM_SLOTS"]), wait=False) as free,
         tempfile.TemporaryDirectory(dir=farm) as folder,
     ):
         if not free or not (job := _job(unit)):
-            return False
+            return None
         sent, made = Path(folder, "job.ii"), Path(folder, "job.o")
         sent.write_bytes(job)
-        command = [os.environ["WINWHEELS_DISTCC_PROGRAM"], os.environ["WINWHEELS_FARM_COMMAND"]]
+        command = [os.environ["WINWHEELS_FARM_DISTCC"], os.environ["WINWHEELS_FARM_COMMAND"]]
         done = subprocess.run([*command, "-c", sent, "-o", made], capture_output=True, check=False)
-        worked = done.returncode == 0 and made.is_file() and made.stat().st_size > 0
-        if worked:
-            shutil.move(made, unit.output)
-            sys.stderr.buffer.write(done.stderr)
-        with (farm / "results").open("a") as results:
-            results.write("there\n" if worked else "returned\n")
-        return worked
+        if done.returncode or not made.stat().st_size:
+            return False
+        shutil.move(made, unit.output)
+        sys.stderr.buffer.write(done.stderr)
+        return True
 
 
 def send(command: list[str]) -> int:
-    unit = parse(command)
+    unit, farm, code = parse(command), Path(os.environ["WINWHEELS_FARM"]), 0
     try:
-        if can_travel(unit) and _compile_there(unit):
-            return 0
-    except (OSError, ValueError, IndexError, subprocess.CalledProcessError):
-        pass
-    # Ninja starts enough jobs for all workers. This machine has the memory for its own only.
-    with _slot(Path(os.environ["WINWHEELS_FARM"], "here"), int(os.environ["WINWHEELS_FARM_JOBS"])):
-        code = subprocess.call(command)
+        done = _compile_there(unit, farm) if can_travel(unit) else None
+    except (OSError, ValueError, LookupError, StopIteration, subprocess.CalledProcessError):
+        done = False
+    if not done:
+        # Ninja starts enough jobs for all workers. This machine has the memory for its own only.
+        with _slot(farm / "here", int(os.environ["WINWHEELS_FARM_JOBS"])):
+            code = subprocess.call(command)
     if code < 0:  # so that the log shows a kill as one
         os.kill(os.getpid(), -code)
+    if code == 0 and done is not None:
+        with (farm / "results").open("a") as results:
+            results.write("there\n" if done else "returned\n")
     return code
 
 
@@ -193,7 +200,7 @@ def _precompiled(clang: list[str], job: bytes, shelf: Path, env: dict[str, str])
             flags, _, text = job.partition(b"\n")
             folder.mkdir(exist_ok=True)
             (folder / "header").write_bytes(text)
-            making = [*clang, *json.loads(flags), "-c", folder / "header", "-o", "header.pch"]
+            making = [*clang, *json.loads(flags), *_QUIET, "-c", folder / "header", "-oheader.pch"]
             subprocess.run(making, cwd=folder, env=env, capture_output=True, check=True)
         os.utime(folder)
     return folder / "header.pch"
@@ -205,15 +212,13 @@ def serve(toolchain: str, shelf: str, *command: str) -> int:
     about = json.loads(line)
     if about["compiler"] not in ("clang", "clang++") or not _SOURCE.fullmatch(about["source"]):
         return 1
-    clang, flags = [f"{toolchain}/bin/{about['compiler']}"], about["flags"]
-    flags += ["-Wno-gnu-line-marker", "-Wno-unused-command-line-argument"]
+    clang, flags = [f"{toolchain}/bin/{about['compiler']}"], [*about["flags"], *_QUIET]
     if about["header"]:
         header = _precompiled(clang, rest[: about["header"]], Path(shelf), about["env"])
         flags += ["-Xclang", "-include-pch", "-Xclang", header]
     with tempfile.TemporaryDirectory() as folder:
-        build = Path(
-            folder, "t", "b"
-        )  # the source has the name it has at home: it is in the object
+        # The source's name is in the object, so it must be the same as at home.
+        build = Path(folder, "t", "b")
         build.mkdir(parents=True)
         (source := build / about["source"]).parent.mkdir(parents=True, exist_ok=True)
         source.write_bytes(rest[about["header"] :])

@@ -28,7 +28,6 @@ def _network(typed: str) -> str:
 
 
 def _require_public(path: Path) -> None:
-    """Started by root, distccd becomes another user."""
     for folder in (path, *path.parents):
         if folder.exists() and not folder.stat().st_mode & stat.S_IXOTH:
             raise MachineError(
@@ -38,8 +37,10 @@ def _require_public(path: Path) -> None:
             )
 
 
-def _user() -> str:
-    assert sys.platform != "win32"
+def _other_user() -> str:
+    """Whom distccd becomes, if root starts it."""
+    if sys.platform == "win32" or os.getuid():
+        return ""
     import pwd
 
     return "distccd" if any(user.pw_name == "distccd" for user in pwd.getpwall()) else "nobody"
@@ -54,11 +55,10 @@ def serve(
             f"Workers serve mingw-cross, and not {toolchain.name}.", "Start one on Linux."
         )
     preflight.check_host(toolchain)
-    assert sys.platform != "win32"
     networks = [_network(typed) for typed in allow]
     distccd = farm.find("distccd")
     compiler, python = toolchain_kit(toolchain), python_kit(DEFAULT_PYTHON, "linux-64")
-    if os.getuid() == 0:
+    if user := _other_user():
         _require_public(compiler.prefix)
     with leases.held() as folder:
         kits.fetch([compiler, python], offline=offline)
@@ -66,7 +66,6 @@ def serve(
         kits.install(python)
         folder.chmod(0o755)
         (inner := folder / "jobs").mkdir(0o700)
-        user = _user() if os.getuid() == 0 else None
         if user:
             shutil.chown(inner, user)
         script, command = folder / farm.SCRIPT.name, folder / farm.command_name(compiler)
