@@ -115,22 +115,25 @@ def _language(toolchain: Toolchain) -> Check:
     return Check(
         "note",
         "language",
-        "cl.exe has no English messages; torch.compile refuses it, and Ninja may miss headers",
+        "cl.exe has no English messages; Inductor refuses it, and Ninja may miss headers",
         visual_studio.ADD_ENGLISH,
     )
 
 
-def _recipe(name: str, usable: list[str]) -> Check:
+def _recipe(name: str, usable: list[str]) -> Iterator[Check]:
     refusal = Check("note", name, "no toolchain is ready")
     working = []
+    notes: list[str] = []
     for toolchain in usable:
         try:
             plan = make_plan(Request(recipe=name, toolchain=toolchain), this_machine())
+            notes += plan.notes
             preflight.check_disk(places.work(), plan.disk)
             working.append(f"{plan.version} with {toolchain}")
         except Failure as failure:
             refusal = Check("note", name, failure.cause, failure.fix)
-    return Check("ok", name, ", ".join(working)) if working else refusal
+    yield Check("ok", name, ", ".join(working)) if working else refusal
+    yield from (Check("note", name, note) for note in dict.fromkeys(notes))
 
 
 def examine() -> Iterator[Check]:
@@ -144,4 +147,5 @@ def examine() -> Iterator[Check]:
             usable.append(name)
             if is_default and find_toolchain(name).toolset:
                 yield _language(find_toolchain(name))
-    yield from (_recipe(name, usable) for name in recipe_folders())
+    for name in recipe_folders():
+        yield from _recipe(name, usable)

@@ -45,7 +45,8 @@ def as_json(plan: Plan) -> dict[str, Any]:
 def _source(source: Source) -> Iterator[str]:
     yield public(source.address) + (f" -> {source.into}" if source.into else "")
     tag = f", tag {source.tag}" if source.tag else ""
-    yield f"  {'commit' if source.git else 'sha256'} {source.pin}{tag}"
+    kind = "commit" if source.git else "sha256 from" if source.sha256_from else "sha256"
+    yield f"  {kind} {source.pin}{tag}"
 
 
 def as_text(plan: Plan) -> Iterator[str]:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from winwheels import console
 from winwheels.errors import FetchError
 from winwheels.fetch import git, store
-from winwheels.fetch.parallel import fetch_all
+from winwheels.fetch.hashes import settle
+from winwheels.fetch.parallel import fetch_all, joined
 from winwheels.model.source import Source
 from winwheels.text import size_text
 
@@ -31,14 +32,22 @@ def gather(sources: Iterable[Source], *, offline: bool) -> Haul:
             advance(*(sum(column) for column in zip(*list(transfers.values()), strict=True)))
 
         if not source.git:
+            source = settle(source, wanted)
             return [store.obtain(source, offline=offline, moved=moved)]
         checkouts = git.obtain(source, offline=offline, moved=moved)
         submodules.update({f"{source.name}/{c.path}": c.commit for c in checkouts if c.path})
         return [file for checkout in checkouts for file in git.packs(checkout.commit)]
 
+    found: list[Path] = []
+    failures = []
     with console.progress("fetch", size_text) as advance:
-        try:
-            found = [file for some in fetch_all(fetch, wanted, _AT_ONCE) for file in some]
-        except FetchError as error:
-            raise FetchError(f"Not every input can be had.\n{error.cause}", error.fix) from None
+        for later in (False, True):  # a hash that stands in a git source is known only after it
+            batch = [source for source in wanted if bool(source.sha256_from) == later]
+            try:
+                found += (file for some in fetch_all(fetch, batch, _AT_ONCE) for file in some)
+            except FetchError as failure:
+                failures.append(failure)
+    if failures:
+        error = joined(failures)
+        raise FetchError(f"Not every input can be had.\n{error.cause}", error.fix)
     return Haul(found, dict(sorted(submodules.items())), sum(n for n, _ in transfers.values()))

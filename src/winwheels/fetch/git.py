@@ -20,6 +20,7 @@ from winwheels.fetch.download import Unavailable, download, local_path, public
 from winwheels.fetch.parallel import fetch_all
 from winwheels.fetch.store import mirror_urls
 from winwheels.model.source import Source
+from winwheels.text import size_text
 
 _FIRST_ANSWER = 25  # seconds
 _DEPTH_LIMIT = 8
@@ -112,8 +113,6 @@ def _from_pack(repository: Path, commit: str, url: str) -> None:
 
 
 def _from_remote(repository: Path, commit: str, url: str) -> None:
-    # git alone would wait minutes for a host that does not answer.
-    _git(None, "ls-remote", "--", url, "HEAD", limit=_FIRST_ANSWER)
     try:
         _git(repository, "fetch", "--depth=1", "--no-tags", "--", url, commit)
     except Unavailable:  # an old server hands out only what a branch or tag names
@@ -139,6 +138,8 @@ def _obtain_commit(url: str, commit: str, tag: str, offline: bool) -> int:
         for way, address in [*ways, (_from_remote, url)] if online else ways:
             try:
                 if way is _from_remote:
+                    # git alone would wait minutes for a host that does not answer.
+                    _git(None, "ls-remote", "--", url, "HEAD", limit=_FIRST_ANSWER)
                     _check_tag(url, commit, tag)
                 with files.staged(repository) as partial:
                     _git(None, "init", "--bare", "--template=", partial)
@@ -170,6 +171,24 @@ def _entries(commit: str) -> list[tuple[str, str, str]]:
     """Mode, object and path of everything in a commit."""
     listing = _git(_repository(commit), "ls-tree", "-r", "-z", commit)
     return re.findall(r"(\d+) \w+ (\w+)\t([^\0]+)\0", listing)
+
+
+def read_file(commit: str, name: str, limit: int) -> bytes:
+    """One small file of a cached commit."""
+    blobs = {path: blob for mode, blob, path in _entries(commit) if mode != _SUBMODULE}
+    if name not in blobs:
+        beside = [path for path in blobs if path.endswith(posixpath.splitext(name)[1])]
+        raise RecipeError(f"Commit {commit} has no file {name}.", suggest(name, beside[:200]))
+    command = ["git", f"--git-dir={_repository(commit)}", "cat-file", "blob", blobs[name]]
+    with process.started(command, env=_environment(), stdout=subprocess.PIPE) as reader:
+        assert reader.stdout
+        data: bytes = reader.stdout.read(limit + 1)
+    if len(data) > limit:
+        raise RecipeError(
+            f"{name} of commit {commit} is larger than {size_text(limit)}, the limit.",
+            "Check that it is the right file.",
+        )
+    return data
 
 
 def _submodules(commit: str, wanted: bool | tuple[str, ...]) -> dict[str, str]:

@@ -41,6 +41,11 @@ def fetch_all(fetch: Callable[[T], R], items: Sequence[T], at_once: int) -> list
             raise error
         failures.append(error)
     if failures:
-        fixes = dict.fromkeys(line for failure in failures for line in failure.fix.split("\n"))
-        raise FetchError("\n".join(failure.cause for failure in failures), "\n".join(fixes))
+        raise joined(failures)
     return [results[index] for index in range(len(items))]
+
+
+def joined(failures: Sequence[FetchError]) -> FetchError:
+    """Every cause, and each fix once."""
+    fixes = dict.fromkeys(line for failure in failures for line in failure.fix.split("\n"))
+    return FetchError("\n".join(failure.cause for failure in failures), "\n".join(fixes))

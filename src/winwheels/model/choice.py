@@ -38,9 +38,8 @@ def choose(request: Request) -> Choice:
     def settings(version: str) -> Settings:
         return merge([b for b in recipe.blocks(version) if _holds(b, request, toolchain)])
 
-    if request.version and request.version.removeprefix("v") in recipe.versions:
-        request = replace(request, version=request.version.removeprefix("v"))
-    elif request.version and request.version not in recipe.versions:
+    request = replace(request, version=_in_full(request.version, recipe))
+    if request.version and request.version not in recipe.versions:
         raise UsageError(
             f"{folder.name} has no version {request.version}; it has {', '.join(recipe.versions)}.",
             f"{suggest(request.version, recipe.versions)} "
@@ -57,7 +56,34 @@ def choose(request: Request) -> Choice:
         )
     request = replace(request, version=version)
     _check_cuda(request, recipe, toolchain, settings(version).oldest_cuda or "0")
+    _check_together(folder, settings(version))
     return Choice(request, folder, recipe, toolchain, settings(version))
+
+
+def _in_full(typed: str, recipe: Recipe) -> str:
+    """v1.2.3 is 1.2.3, and so is 1.2 if no other version starts that way."""
+    number = typed.removeprefix("v")
+    if number in recipe.versions:
+        return number
+    longer = [version for version in recipe.versions if version.startswith(f"{number}.")]
+    return longer[0] if len(longer) == 1 else typed
+
+
+def _check_together(folder: Path, settings: Settings) -> None:
+    """Keys that count on another, which may stand in any block."""
+    waiting = next((source for source in settings.sources if source.sha256_from), None)
+    if waiting and not any(source.git for source in settings.sources):
+        raise RecipeError(
+            f"{recipe_file(folder)}: {waiting.name} has `sha256-from`, and there is no git source "
+            "to read that file in.",
+            "Give it `sha256`.",
+        )
+    for key in ("packages", "requires"):
+        if getattr(settings, key) and settings.build != "cmake":
+            raise RecipeError(
+                f'{recipe_file(folder)}: `{key}` needs build = "cmake".',
+                "Remove it: with its own backend, the source says that itself.",
+            )
 
 
 def _variant(name: str, recipe: Recipe, variant: str) -> str:

@@ -94,6 +94,8 @@ class Wheel(Struct, frozen=True, kw_only=True):
     licenses: tuple[str, ...]
     holds: tuple[str, ...]
     accept: tuple[Acceptance, ...]
+    packages: tuple[str, ...] = ()
+    requires: tuple[str, ...] = ()
 
 
 class Smoke(Struct, frozen=True, kw_only=True):

@@ -78,6 +78,7 @@ def make_plan(request: Request, machine: Machine, wanted_by: tuple[str, ...] = (
         definitions.append(
             hashed(recipe_file(recipe.base_folder), f"{recipe.based_on}/recipe.toml")
         )
+    to_run = (*settings.requires, *settings.smoke_requires)
     own_files = (folder / name for name in ("cmake", "package"))
     return Plan(
         recipe=request.recipe,
@@ -109,7 +110,7 @@ def make_plan(request: Request, machine: Machine, wanted_by: tuple[str, ...] = (
         wheel=_wheel(choice, for_any_python),
         smoke=Smoke(
             files=files_in(folder / "smoke"),
-            packages=locked_for(request, folder, "smoke", settings.smoke_requires, request.python),
+            packages=locked_for(request, folder, "smoke", to_run, request.python),
             limit=settings.smoke_limit or 300,
         ),
         notes=settings.notes,
@@ -150,4 +151,6 @@ def _wheel(choice: Choice, for_any_python: bool) -> Wheel:
         licenses=settings.licenses,
         holds=settings.wheel_holds,
         accept=settings.accept,
+        packages=settings.packages,
+        requires=settings.requires,
     )

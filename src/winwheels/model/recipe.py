@@ -69,6 +69,12 @@ class Settings(Table, frozen=True):
     oldest_cuda: Annotated[str | None, says("The oldest toolkit that `--cuda` may name.")] = None
     cuda_arch: Annotated[str | None, says("The default for `--cuda-arch`.")] = None
     distribution: Annotated[Name | None, says("The wheel's name. Default: the recipe's.")] = None
+    packages: Annotated[
+        tuple[Name, ...], says("For `cmake`: installed folders that are the wheel's packages.")
+    ] = ()
+    requires: Annotated[
+        Strings, says("For `cmake`: the wheel's dependencies; `pin:R` locks them.")
+    ] = ()
     label: Annotated[
         Annotated[str, Meta(pattern=r"^[a-z0-9]+$")] | None, says("Begins the local version.")
     ] = None

@@ -30,6 +30,9 @@ class Source(Table, frozen=True, omit_defaults=True):
     debian: Annotated[str, says("The name of a file of a Debian source package.")] = ""
     conda: Annotated[str, says("A conda-forge file, as `win-64/NAME.conda`.")] = ""
     sha256: Annotated[str, says("The file's hash. Every kind but git needs it.")] = ""
+    sha256_from: Annotated[
+        str, says("In place of `sha256`: `FILE#KEY.KEY`, a JSON file of the first git source.")
+    ] = ""
     commit: Annotated[str, says("The whole commit id. git needs it.")] = ""
     tag: Annotated[str, says("A tag that must point at `commit`.")] = ""
     submodules: Annotated[
@@ -51,6 +54,28 @@ class Source(Table, frozen=True, omit_defaults=True):
                 f"a source has {' and '.join(given) or 'no kind'}\n"
                 f"Give exactly one of: {', '.join(KINDS)}."
             )
+        if self.sha256_from and not self.git:
+            self._check_reference()
+        else:
+            self._check_pin()
+        foreign = ("sha256", "sha256-from") if self.git else ("commit", "tag")
+        if stray := next((key for key in foreign if getattr(self, key.replace("-", "_"))), None):
+            raise ValueError(f"`{stray}` means nothing for a {self.kind} source\nRemove it.")
+        force_setattr(self, "into", inner_path(self.into, "into"))
+        force_setattr(self, "member", inner_path(self.member, "member"))
+
+    def _check_reference(self) -> None:
+        file, _, keys = (part.strip() for part in self.sha256_from.partition("#"))
+        if self.sha256:
+            raise ValueError(f"{self.address} has both `sha256` and `sha256-from`\nKeep one.")
+        if not (file and keys):
+            raise ValueError(
+                f"`sha256-from` is '{self.sha256_from}'\n"
+                "Name a file and a key in it, as in 'pins.json#archive.sha256'."
+            )
+        force_setattr(self, "sha256_from", f"{inner_path(file, 'sha256-from')}#{keys}")
+
+    def _check_pin(self) -> None:
         key, digits = ("commit", 40) if self.git else ("sha256", 64)
         pin = getattr(self, key).strip().lower().removeprefix("sha256:")
         if not re.fullmatch(f"[0-9a-f]{{{digits}}}", pin):
@@ -60,12 +85,7 @@ class Source(Table, frozen=True, omit_defaults=True):
                 f"{self.address} {state}, so it is not pinned\n"
                 f"Give `{key}` all {digits} hex digits; `{how}` prints them."
             )
-        foreign = ("sha256",) if self.git else ("commit", "tag")
-        if stray := next((name for name in foreign if getattr(self, name)), None):
-            raise ValueError(f"`{stray}` means nothing for a {self.kind} source\nRemove it.")
         force_setattr(self, key, pin)
-        force_setattr(self, "into", inner_path(self.into, "into"))
-        force_setattr(self, "member", inner_path(self.member, "member"))
 
     @property
     def kind(self) -> Kind:
@@ -77,7 +97,7 @@ class Source(Table, frozen=True, omit_defaults=True):
 
     @property
     def pin(self) -> str:
-        return self.commit or self.sha256
+        return self.commit or self.sha256 or self.sha256_from
 
     @property
     def name(self) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from winwheels import files, names
 from winwheels.errors import PatchError, suggest
+from winwheels.fetch.hashes import settled
 from winwheels.fetch.unpack import Content, Tree
 from winwheels.model.plan import File
 from winwheels.model.source import Source
@@ -21,7 +22,7 @@ SIZE_LIMIT = 16 << 20
 def unpacked(sources: tuple[Source, ...], scratch: Path) -> Iterator[Tree]:
     try:
         tree = Tree(scratch)
-        for source in sources:
+        for source in settled(sources):
             tree.add(source)
         tree.copy_links(sum(source.size_limit for source in sources))
         yield tree

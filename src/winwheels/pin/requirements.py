@@ -67,10 +67,8 @@ def _wanted_sets(
         yield f"build {platform}", LockedSet("pypi", platform, builds if settings.sources else ())
         yield f"tools {platform}", LockedSet("conda", platform, settings.tools)
     everything = merge(list(blocks))
-    yield (
-        "smoke",
-        LockedSet("pypi", "win-64", tuple(dict.fromkeys([*to_run, *everything.smoke_requires]))),
-    )
+    to_run = [*to_run, *everything.requires, *everything.smoke_requires]
+    yield "smoke", LockedSet("pypi", "win-64", tuple(dict.fromkeys(to_run)))
 
 
 def _held(wanted: LockedSet) -> tuple[str, ...]:

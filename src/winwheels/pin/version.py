@@ -79,6 +79,8 @@ def _repin(table: Any, number: re.Pattern[str], new: str, folder: Path) -> bool:
         if key in table:
             table[key] = number.sub(new, table[key])
     source = located(msgspec.convert(table.unwrap(), Source), folder)
+    if source.sha256_from:  # the new commit has its hash
+        return True
     if not source.git:
         table["sha256"] = store.first_sight(source)
     else:

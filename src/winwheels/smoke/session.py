@@ -154,11 +154,12 @@ class _Session:
         ):
             raise self.failure("Windows Python cannot make a virtual environment.")
         house = self.folder / "wheels"
-        locked = kits.wheelhouse(self.plan.smoke.packages, house)
+        # A locked release of one of ours must not be there: pip might take it.
+        ours = {project_of(one.name) for one in (wheel, *others)}
+        locked = tuple(p for p in self.plan.smoke.packages if project_of(p.name) not in ours)
+        wheels = [wheel, *kits.wheelhouse(locked, house)]
         for other in others:
             shutil.copyfile(other, house / other.name)
-        ours = {project_of(one.name) for one in (wheel, *others)}
-        wheels = [wheel, *(path for path in locked if project_of(path.name) not in ours)]
         pip: list[str | Path] = [
             kits.bundled_pip(base),
             "install",
@@ -167,6 +168,12 @@ class _Session:
             "--no-cache-dir",
         ]
         pip += ["--disable-pip-version-check", "--no-warn-script-location", "--find-links", house]
+        if not wheel.is_relative_to(self.plan.folders.root):  # one that the user named
+            wheels += others
+            if project_of(wheel.name) != project_of(self.plan.wheel.name):
+                pip.append(
+                    "--no-deps"
+                )  # another project carries our library; its needs are not ours
         if (
             self.python(self.venv / "Scripts" / "python.exe", *pip, *wheels, limit=_SET_UP_LIMIT)
             != 0

@@ -11,8 +11,10 @@ from winwheels.text import size_text, some
 def _inputs(plan: Plan, before: Outcome) -> Inputs:
     wheel, toolchain = plan.wheel, plan.toolchain
     own = (file for file in plan.setup_files if file.name.startswith("recipe/package/"))
+    wrapping = {"`packages`": wheel.packages, "`requires`": wheel.requires}
     return {
         "what was compiled": before.digest,
+        **{key: files.digest(value) for key, value in wrapping.items() if value},
         "the wheel's name": f"{wheel.name} {wheel.summary}",
         "the list of licences": files.digest(wheel.licenses, toolchain.licenses),
         "the list of files": files.digest(wheel.holds, toolchain.runtime),

@@ -2,11 +2,12 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 
 from winwheels import files, process
-from winwheels.errors import WheelError
+from winwheels.errors import WheelError, suggest
 from winwheels.explain import explain
 from winwheels.model.invocation import program
 from winwheels.model.plan import Plan
@@ -26,11 +27,12 @@ _CMAKE = """\
 cmake_minimum_required(VERSION 3.21)
 project(wrap NONE)
 set(CMAKE_INSTALL_MESSAGE NEVER)
-install(DIRECTORY "{install}/" package/ DESTINATION {module})
+install(DIRECTORY {folders} DESTINATION {destination})
 """
 
 
-def wrap(plan: Plan, project: Path) -> Path:
+def _around_the_tree(plan: Plan, project: Path) -> dict[str, Any]:
+    """Lays out one package that holds the whole install tree. Gives its entry points."""
     wheel, install = plan.wheel, plan.folders.install
     module = re.sub(r"\W+", "_", wheel.distribution.lower())
     dll_folder = (
@@ -42,9 +44,28 @@ def wrap(plan: Plan, project: Path) -> Path:
     for file in plan.setup_files:
         if file.name.startswith("recipe/package/"):
             files.write(project / file.name.removeprefix("recipe/"), file.path.read_bytes())
-    files.write(
-        project / "CMakeLists.txt", _CMAKE.format(install=install.as_posix(), module=module)
-    )
+    folders = f'"{install.as_posix()}/" package/'
+    files.write(project / "CMakeLists.txt", _CMAKE.format(folders=folders, destination=module))
+    return {"cmake.prefix": {module: module}}
+
+
+def _from_packages(plan: Plan, project: Path) -> dict[str, Any]:
+    """The same for an install tree that has Python packages of its own."""
+    install = plan.folders.install
+    installed = sorted(path.name for path in install.iterdir() if path.is_dir())
+    if missing := next((name for name in plan.wheel.packages if name not in installed), None):
+        raise WheelError(
+            f"`packages` names {missing}, and {install} has no such folder.",
+            suggest(missing, installed),
+        )
+    folders = " ".join(f'"{(install / name).as_posix()}"' for name in plan.wheel.packages)
+    files.write(project / "CMakeLists.txt", _CMAKE.format(folders=folders, destination="."))
+    return {}
+
+
+def wrap(plan: Plan, project: Path) -> Path:
+    wheel, install = plan.wheel, plan.folders.install
+    entry_points = (_from_packages if wheel.packages else _around_the_tree)(plan, project)
     settings = {
         "build-system": {
             "requires": ["scikit-build-core"],
@@ -54,7 +75,8 @@ def wrap(plan: Plan, project: Path) -> Path:
             "name": wheel.distribution,
             "version": plan.version,
             "description": wheel.summary,
-            "entry-points": {"cmake.prefix": {module: module}},
+            "dependencies": list(wheel.requires),
+            "entry-points": entry_points,
         },
         "tool": {"scikit-build": {"wheel": {"packages": []}, "install": {"strip": False}}},
     }

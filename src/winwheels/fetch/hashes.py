@@ -1,0 +1,50 @@
+"""`sha256-from`: a download's hash, read from a file of the pinned commit that asks for it."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from winwheels.errors import FetchError, RecipeError, suggest
+from winwheels.fetch import git
+from winwheels.fetch.download import public
+from winwheels.model.document import SIZE_LIMIT
+from winwheels.model.source import Source
+from winwheels.text import encoding_of
+
+
+def settled(sources: Sequence[Source]) -> tuple[Source, ...]:
+    """The sources, each with its hash. The git source must be in the cache."""
+    return tuple(settle(source, sources) for source in sources)
+
+
+def settle(source: Source, among: Sequence[Source]) -> Source:
+    if not source.sha256_from:
+        return source
+    holder = next(one for one in among if one.git)  # the planner has seen that there is one
+    name, _, keys = source.sha256_from.partition("#")
+    if not git.packs(holder.commit):
+        raise FetchError(
+            f"{public(source.address)}:\n  not asked for: its sha256 is {keys} in {name} of "
+            f"{holder.name}, which is missing",
+            f"To supply {source.name}, name it by that sha256 and put it in a mirror folder.",
+        )
+    place = f"{name} of {holder.name}"
+    data = git.read_file(holder.commit, name, SIZE_LIMIT)
+    try:
+        value = json.loads(data.decode(encoding_of(data)))
+    except (ValueError, RecursionError) as error:
+        raise RecipeError(f"{place} is not JSON: {error}.", "Correct `sha256-from`.") from None
+    for key in keys.split("."):
+        known = value if isinstance(value, dict) else {}
+        if key not in known:
+            raise RecipeError(f"{place} has no key '{key}'.", suggest(key, known))
+        value = known[key]
+    sha256 = str(value).strip().lower().removeprefix("sha256:")
+    if not re.fullmatch("[0-9a-f]{64}", sha256):
+        raise RecipeError(
+            f"{keys} in {place} is not a sha256, so {source.name} is not pinned.",
+            "Correct `sha256-from`, or give `sha256` in its place.",
+        )
+    return replace(source, sha256=sha256, sha256_from="")
