@@ -49,7 +49,8 @@ def test_every_patch_says_why_and_its_upstream_status():
 
 
 def test_the_engine_names_no_recipe():
-    names = re.compile(rf"\b({'|'.join(RECIPES)})\b", re.IGNORECASE)
+    # In capitals, LLVM is also the maker of a compiler and of a file format.
+    names = re.compile(rf"\b(?!(?-i:LLVM|Llvm))({'|'.join(RECIPES)})\b", re.IGNORECASE)
     assert [
         path.name
         for path in CHECKOUT.glob("src/**/*.py")

@@ -1,0 +1,39 @@
+"""The installed tools describe this copy of LLVM, and turn its IR into a DLL that works."""
+
+import ctypes
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import llvm
+
+PREFIX = llvm.cmake_prefix_path
+IR = """
+define dllexport i32 @triple(i32 %x) {
+  %y = mul i32 %x, 3
+  ret i32 %y
+}
+"""
+
+
+def run(tool, *words, folder=None):
+    command = [PREFIX / "bin" / f"{tool}.exe", *words]
+    return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def test_llvm_config_names_libraries_that_are_there():
+    release = os.environ["WINWHEELS_SMOKE_VERSION"].removesuffix(".dev0")
+    assert run("llvm-config", "--version").startswith(release)
+    assert {"X86", "NVPTX"} <= set(run("llvm-config", "--targets-built").split())
+    libraries = run("llvm-config", "--libnames").split()
+    assert libraries
+    assert [name for name in libraries if not (PREFIX / "lib" / name).is_file()] == []
+
+
+def test_ir_becomes_a_dll():
+    folder = Path(tempfile.mkdtemp())
+    (folder / "triple.ll").write_text(IR)
+    run("llc", "-filetype=obj", "-o", "triple.obj", "triple.ll", folder=folder)
+    run("lld-link", "/dll", "/noentry", "/out:triple.dll", "triple.obj", folder=folder)
+    assert ctypes.CDLL(str(folder / "triple.dll")).triple(14) == 42
