@@ -25,6 +25,8 @@ def _pin(source: Source) -> dict[str, str]:
 
 
 def manifest(plan: Plan, report: dict[str, Any]) -> dict[str, Any]:
+    from winwheels.fetch.hashes import settled
+
     return {
         "format": MANIFEST_FORMAT,
         "winwheels": __version__,
@@ -39,7 +41,7 @@ def manifest(plan: Plan, report: dict[str, Any]) -> dict[str, Any]:
         "wheel": report["wheel"],
         "inputs": {
             "definitions": {file.name: file.sha256 for file in plan.definitions},
-            "sources": [_pin(source) for source in plan.sources],
+            "sources": [_pin(source) for source in settled(plan.sources)],
             "submodules": report["submodules"],
             "patches": {file.name: file.sha256 for file in plan.patches},
             "files": {file.name: file.sha256 for file in plan.setup_files},

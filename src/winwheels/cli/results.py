@@ -36,13 +36,14 @@ def _fetch_the_rest(plan: Plan, mirror: str) -> None:
     """After `fetch:R`, a build needs no network: on this machine, or with the mirror on any."""
     from winwheels.fetch import git, store
     from winwheels.fetch.gather import gather
+    from winwheels.fetch.hashes import settled
 
     for need in plan.needs:
         _fetch_the_rest(need, mirror)
     locked = {package.sha256: package for some in plan.locked.values() for package in some}
     gather(locked.values(), offline=plan.request.offline)
     console.say(f"{count(len(locked), 'locked package')} of {plan.recipe} verified", "fetch")
-    for source in (*plan.sources, *locked.values()) if mirror else ():
+    for source in (*settled(plan.sources), *locked.values()) if mirror else ():
         if source.git:
             for checkout in git.obtain(source, offline=True, moved=lambda done, total: None):
                 git.export(checkout.commit, Path(mirror))
