@@ -1,5 +1,6 @@
 """Every failure that a user can meet. Each says what went wrong, and what to do next."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -59,10 +60,22 @@ class DifferenceError(Failure):
     """Two builds of one plan gave different bytes."""
 
 
+class ReleaseError(Failure):
+    """A wheel of a release set is missing, or has not passed."""
+
+
 class DeadlineReached(Failure):
     """Time ran out, and the same command carries on from here."""
 
     exit_code = 75  # EX_TEMPFAIL
+
+
+def from_os(error: OSError) -> Failure:
+    where = f"{error.filename2 or error.filename}: " if error.filename else ""
+    fix = "Check that the path is right, and that you may use it."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        fix = "Free some space, or move WINWHEELS_WORK or WINWHEELS_CACHE, and run this again."
+    return Failure(f"{where}{error.strerror or error}.", fix)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

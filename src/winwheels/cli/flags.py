@@ -18,8 +18,7 @@ def declare_toolchain(parser: Parser) -> None:
     parser.flag("--offline", "", "use only the cache and local mirrors")
 
 
-def declare_build(parser: Parser) -> None:
-    parser.flag("--version", "V", "default: the highest that the toolchain can build")
+def declare_choice(parser: Parser) -> None:
     variant = parser.add_mutually_exclusive_group()
     variant.add_argument(
         "--variant", metavar="NAME", default="", help="default: the recipe's first"
@@ -28,8 +27,17 @@ def declare_build(parser: Parser) -> None:
     parser.flag("--quick", "", "unoptimised, for trying patches; the wheel's version says so")
     parser.flag("--python", "X.Y", "the wheel's Python; default: 3.12")
     declare_toolchain(parser)
+
+
+def declare_build(parser: Parser) -> None:
+    parser.flag("--version", "V", "default: the highest that the toolchain can build")
+    declare_choice(parser)
     parser.flag("--cuda-arch", "LIST", 'GPU targets, such as "8.6;9.0+PTX"', default=None)
     parser.flag("--cudnn", "", "with --cuda: use cuDNN too")
+    declare_run(parser)
+
+
+def declare_run(parser: Parser) -> None:
     parser.flag("--jobs", "N", "compilers at once; default: from cores and memory")
     parser.flag("--deadline", "TIME", "stop after, say, 5h30m, with exit code 75")
     parser.flag("--discard-edits", "", "move hand edits out of the work tree")

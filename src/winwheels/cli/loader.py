@@ -1,6 +1,5 @@
 """Hands verbs to doit. A task's own parameters cannot shape the graph, so flags are read here."""
 
-import errno
 import io
 import re
 import runpy
@@ -17,7 +16,7 @@ from doit.doit_cmd import DoitMain
 from doit.task import Task
 
 from winwheels.cli.verb import Parser, Step, Verb
-from winwheels.errors import Failure, UsageError, suggest
+from winwheels.errors import Failure, UsageError, from_os, suggest
 from winwheels.model.recipe import recipe_folders
 
 _DOIT_SETTINGS = {
@@ -37,14 +36,9 @@ def failures_as_messages() -> Iterator[None]:
     except BrokenPipeError:
         sys.stdout = io.StringIO()
         sys.exit(141)
-    except Failure as failure:
+    except (Failure, OSError) as error:
+        failure = error if isinstance(error, Failure) else from_os(error)
         _stop(failure.exit_code, f"error: {failure.cause}", failure.fix)
-    except OSError as error:
-        where = f"{error.filename2 or error.filename}: " if error.filename else ""
-        fix = "Check that the path is right, and that you may use it."
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            fix = "Free some space, or move WINWHEELS_WORK or WINWHEELS_CACHE, and run this again."
-        _stop(1, f"error: {where}{error.strerror or error}.", fix)
 
 
 def _stop(code: int, cause: str, fix: str) -> None:

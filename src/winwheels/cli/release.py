@@ -1,0 +1,139 @@
+"""`release`: a whole set of builds in one step, which goes on past a failure."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from winwheels import console, files, places
+from winwheels.cli import flags
+from winwheels.cli.answers import print_json
+from winwheels.cli.verb import Arguments, Parser, Step, Verb, simple
+from winwheels.errors import DeadlineReached, ReleaseError, UsageError
+from winwheels.model.plan import Plan
+from winwheels.model.planner import this_machine
+from winwheels.model.recipe import recipe_folders
+from winwheels.text import count, some
+
+if TYPE_CHECKING:
+    from winwheels.release.rows import Row
+    from winwheels.release.sets import Build
+
+Chain = Callable[[Plan, str], Sequence[Step]]
+
+
+def _declare(parser: Parser) -> None:
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="only these builds or recipes; * is a wildcard"
+    )
+    parser.flag("--set", "FILE", "default: release.toml here, or else the built-in one")
+    flags.declare_choice(parser)
+    flags.declare_run(parser)
+    parser.flag("--base-url", "URL", "where the index says the wheels are; default: above it")
+    instead = parser.add_mutually_exclusive_group()
+    for name, text in (
+        ("--list", "only show the builds; with --json, as a CI matrix"),
+        ("--retest", "only run the smoke tests again, on the wheels in --out"),
+    ):
+        instead.add_argument(name, action="store_true", help=text)
+    instead.add_argument(
+        "--collect", metavar="DIR", help="build nothing; take from here what passed --retest"
+    )
+
+
+def _release(chain: Chain, arguments: Arguments) -> None:
+    from winwheels.release import duties, index, rows, sets
+    from winwheels.release.wheels import released
+
+    def run_stages(plan: Plan) -> None:
+        for step in chain(plan, "build"):
+            step.action()
+
+    given = flags.request_from(arguments)
+    path = sets.find_set(arguments.set)
+    builds = sets.select(sets.read_set(path), arguments.names, given)
+    if arguments.list:
+        _list(builds, arguments)
+        return
+    _check(arguments, given.out)
+    console.say(f"{count(len(builds), 'build')} of {path}", "release")
+    machine = this_machine()
+    with files.locked(places.cache() / "releases" / files.digest(given.out)[:16]):
+        if arguments.collect is not None:
+            duty = partial(duties.collect, arrived=released(Path(arguments.collect), "**/*.whl"))
+            machine = machine._replace(host=None)
+        elif arguments.retest:
+            duty = partial(duties.retest, present=released(given.out))
+        else:
+            duty = partial(duties.build, run_stages=run_stages)
+        items = rows.plan_all(builds, machine)
+        rows.work_through(items, duty)
+        if not arguments.retest:
+            rows.withdraw_stale(items, given.out)
+        listed = index.write(given.out, arguments.base_url)
+    console.say(f"{count(len(listed), 'wheel')} in {given.out / index.INDEX}", "release")
+    results = [item.row for item in items]
+    if arguments.json:
+        print_json({"builds": results, "wheels": [wheel.path for wheel in listed]})
+    else:
+        print(rows.table(results), flush=True)
+    _conclude(results)
+
+
+def _list(builds: Sequence["Build"], arguments: Arguments) -> None:
+    from winwheels.release.rows import host_of
+
+    if arguments.json:
+        here = [build for build in builds if host_of(build) == places.HOST]
+        print_json({"include": [{"name": build.name, "runner": build.runner} for build in here]})
+        return
+    known = [name.lower() for name in recipe_folders()]
+    for build in builds:
+        host = host_of(build)
+        note = f"  (needs {host.capitalize()})" * (host != places.HOST)
+        print(build.name + (note if build.request.recipe in known else "  (no such recipe)"))
+
+
+def _check(arguments: Arguments, out: Path) -> None:
+    if arguments.base_url and not re.fullmatch(r"(https?|file)://[^\s?#]+", arguments.base_url):
+        raise UsageError(
+            f"--base-url is '{arguments.base_url}', which is not the URL of a folder.",
+            "Write one like https://example.org/wheels, with no query.",
+        )
+    source = out if arguments.retest else arguments.collect
+    if source is not None and not (source and Path(source).is_dir()):
+        raise UsageError(f"'{source}' is not a folder.", "Give the one that holds the wheels.")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(
+            f"A release cannot go into {out}: {error.strerror}.", "Choose another with --out."
+        ) from None
+
+
+def _conclude(results: Sequence["Row"]) -> None:
+    def names(result: str) -> list[str]:
+        return [row.name for row in results if row.result == result]
+
+    if names("unfinished"):
+        raise DeadlineReached(
+            f"The deadline came before the end of {some(names('unfinished'))}.",
+            "Run the same command again: it carries on from here.",
+        )
+    if names("failed"):
+        raise ReleaseError(
+            f"{len(names('failed'))} of {count(len(results), 'build')} failed: "
+            f"{some(names('failed'))}.",
+            "Each cause and its fix are above. A second run does only what is left.",
+        )
+    if not names("done"):
+        raise UsageError(
+            f"None of those builds runs on {places.HOST.capitalize()}.",
+            "`doit release --list` shows what each needs.",
+        )
+
+
+def verb(chain: Chain) -> Verb:
+    doc = "Build a release set, with checksums, SBOMs, provenance and a pip index."
+    return simple("release", doc, _declare, partial(_release, chain))

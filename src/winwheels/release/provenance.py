@@ -1,0 +1,61 @@
+"""A wheel's SLSA provenance, version 1, as an in-toto statement. It is not signed."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from winwheels.release import purls
+from winwheels.release.wheels import Parameters
+
+BUILD_TYPE, LOCAL_BUILDER = "urn:winwheels:build:1", "urn:winwheels:builder:local"
+_GITHUB = ("SERVER_URL", "REPOSITORY", "WORKFLOW_REF", "REF", "SHA", "RUN_ID", "RUN_ATTEMPT")
+
+Resource = dict[str, Any]
+
+
+def provenance(manifest: dict[str, Any], asked: Parameters, more: dict[str, str]) -> dict[str, Any]:
+    """`more` are the other files that came of the build, with their hashes."""
+    dependencies = list(_dependencies(manifest["inputs"]))
+    builder = {"id": LOCAL_BUILDER, "version": {"winwheels": manifest["winwheels"]}}
+    details: dict[str, Any] = {"builder": builder}
+    server, repository, workflow, ref, commit, run, attempt = github = [
+        os.environ.get(f"GITHUB_{name}", "") for name in _GITHUB
+    ]
+    if all(github):
+        home = f"{server}/{repository}"
+        builder["id"] = f"{server}/{workflow}"
+        details["metadata"] = {"invocationId": f"{home}/actions/runs/{run}/attempts/{attempt}"}
+        dependencies.insert(0, {"uri": f"git+{home}@{ref}", "digest": {"gitCommit": commit}})
+    return {
+        "_type": "https://in-toto.io/Statement/v1",
+        "subject": [_file(manifest["wheel"]["name"], manifest["wheel"]["sha256"])],
+        "predicateType": "https://slsa.dev/provenance/v1",
+        "predicate": {
+            "buildDefinition": {
+                "buildType": BUILD_TYPE,
+                "externalParameters": asked,
+                "internalParameters": {"tools": manifest["tools"]},
+                "resolvedDependencies": dependencies,
+            },
+            "runDetails": details | {"byproducts": [_file(*one) for one in more.items()]},
+        },
+    }
+
+
+def _file(name: str, sha256: str) -> Resource:
+    return {"name": name, "digest": {"sha256": sha256}}
+
+
+def _dependencies(inputs: dict[str, Any]) -> Iterator[Resource]:
+    for pin in {(pin["name"], pin.get("commit")): pin for pin in inputs["sources"]}.values():
+        digest = {"gitCommit": pin["commit"]} if "commit" in pin else {"sha256": pin["sha256"]}
+        yield {"name": pin["name"], "uri": purls.of_source(pin).purl, "digest": digest}
+    for path, commit in inputs["submodules"].items():
+        yield {"name": path, "digest": {"gitCommit": commit}}
+    for group in ("definitions", "patches", "files"):
+        yield from (_file(*one) for one in inputs[group].items())
+    packages = {need["name"]: need["sha256"] for need in inputs["needs"]}
+    for use, some in inputs["packages"].items():
+        packages |= {} if use.startswith("smoke") else some
+    for name, sha256 in packages.items():
+        yield _file(name, sha256) | {"uri": purls.of_package(name, sha256).purl}

@@ -1,0 +1,109 @@
+"""Goes through a set's builds, past any failure, and keeps a row of the closing table for each."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from winwheels import console, places
+from winwheels.errors import DeadlineReached, Failure, RecipeError, from_os
+from winwheels.model.plan import Plan
+from winwheels.model.planner import Machine, make_plan
+from winwheels.model.toolchain import DEFAULTS, find_toolchain
+from winwheels.release.sets import Build
+from winwheels.release.wheels import Parameters, Released, parameters, released
+from winwheels.text import size_text, time_text
+
+
+class Row(Struct):
+    name: str
+    result: Literal["done", "failed", "unfinished", "not run"] = "not run"
+    seconds: float = 0
+    wheel: Path | None = None
+    sha256: str = ""
+    cause: str = ""
+    fix: str = ""
+
+
+class Item(Struct):
+    """A build on its way. It has no plan if it is for another host, or if planning failed."""
+
+    build: Build
+    row: Row
+    plan: Plan | None = None
+
+
+def host_of(build: Build) -> places.Host:
+    return find_toolchain(build.request.toolchain or DEFAULTS[places.HOST]).host
+
+
+def plan_all(builds: Sequence[Build], machine: Machine) -> list[Item]:
+    """First, so that a wrong recipe shows in seconds and not after the others' hours."""
+    items = [Item(build, Row(build.name)) for build in builds]
+    makers: dict[str, tuple[str, Parameters]] = {}
+    for item in items:
+        if machine.host not in (None, host := host_of(item.build)):
+            item.row.cause = f"{item.build.request.toolchain} runs on {host.capitalize()}."
+            continue
+        with _recorded(item.row):
+            plan = make_plan(item.build.request, machine)
+            other, asked = makers.setdefault(plan.wheel.name, (item.build.name, parameters(plan)))
+            if asked != parameters(plan):
+                raise RecipeError(
+                    f"Its wheel would replace that of {other}: both are {plan.wheel.name}.",
+                    "Keep one in the release set, or give a toolchain a `label`.",
+                )
+            item.plan = plan
+    return items
+
+
+def work_through(items: Sequence[Item], duty: Callable[[Plan], Released]) -> None:
+    for number, item in enumerate(items, 1):
+        if item.plan:
+            console.say(f"{item.build.name}, {number} of {len(items)}", "release")
+            with _recorded(item.row):
+                wheel = duty(item.plan)
+                item.row.result, item.row.wheel, item.row.sha256 = "done", wheel.path, wheel.sha256
+
+
+@contextmanager
+def _recorded(row: Row) -> Iterator[None]:
+    started = time.monotonic()
+    try:
+        yield
+    except (Failure, OSError) as error:
+        failure = error if isinstance(error, Failure) else from_os(error)
+        row.result = "unfinished" if isinstance(failure, DeadlineReached) else "failed"
+        row.cause, row.fix = failure.cause, failure.fix
+        console.say(f"{row.name}, {row.result}: {failure}", "release")
+    row.seconds = round(time.monotonic() - started, 1)
+
+
+def withdraw_stale(items: Sequence[Item], folder: Path) -> None:
+    """An earlier run's wheel must not stand in for one that could not be made now."""
+    lost = [_known(item) for item in items if item.row.result in ("failed", "unfinished")]
+    made = {item.row.wheel for item in items}
+    for wheel in released(folder) if lost else ():
+        if wheel.path not in made and any(one.items() <= wheel.parameters.items() for one in lost):
+            wheel.withdraw()
+            console.say(f"{wheel.path.name} is from an earlier run; not listing it", "release")
+
+
+def _known(item: Item) -> Parameters:
+    if item.plan:
+        return parameters(item.plan)
+    keys = ("recipe", "version", "variant", "toolchain", "python", "cuda")
+    return {key: value for key in keys if (value := getattr(item.build.request, key))}
+
+
+def table(rows: Sequence[Row]) -> str:
+    lines = [("Build", "Result", "Time", "Size", "Wheel, or why there is none")]
+    for row in rows:
+        size = size_text(row.wheel.stat().st_size) if row.wheel else ""
+        last = row.wheel.name if row.wheel else row.cause.partition("\n")[0]
+        lines.append((row.name, row.result, time_text(row.seconds), size, last))
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -1,0 +1,110 @@
+"""A wheel's CycloneDX bill of materials. It has no time in it: one build gives one document."""
+
+import base64
+import csv
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import quote
+
+from winwheels import binary, files
+from winwheels.release import purls
+from winwheels.release.wheels import dist_info, headers
+
+Component = dict[str, Any]
+
+
+def sbom(wheel: Path, manifest: dict[str, Any]) -> dict[str, Any]:
+    inputs = manifest["inputs"]
+    subject = _wheel(wheel, manifest)
+    needs = (_package(need["name"], need["sha256"]) for need in inputs["needs"])
+    components = _unique([*_sources(inputs), *needs, *_binaries(wheel, manifest)])
+    tools = _unique(
+        _package(file, sha256) | {"bom-ref": f"tool:{file}"}
+        for use, packages in inputs["packages"].items()
+        if not use.startswith("smoke")
+        for file, sha256 in packages.items()
+    )
+    ours = {"type": "application", "name": "winwheels", "version": manifest["winwheels"]}
+    versions = _properties({f"tool:{name}": text for name, text in manifest["tools"].items()})
+    body = {
+        "metadata": {
+            "lifecycles": [{"phase": "build"}],
+            "tools": {"components": [ours]},
+            "component": subject,
+        },
+        "components": components,
+        "dependencies": [
+            {"ref": subject["bom-ref"], "dependsOn": [one["bom-ref"] for one in components]}
+        ],
+        "formulation": [{"components": tools, "properties": versions}],
+    }
+    serial = uuid.uuid5(uuid.NAMESPACE_URL, files.digest(body)).urn
+    return {
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.6",
+        "serialNumber": serial,
+        "version": 1,
+    } | body
+
+
+def _unique(components: Iterable[Component]) -> list[Component]:
+    """One archive can fill several folders, and one package serve several kits."""
+    return list({one["bom-ref"]: one for one in components}.values())
+
+
+def _hashes(sha256: str) -> list[dict[str, str]]:
+    return [{"alg": "SHA-256", "content": sha256}]
+
+
+def _properties(values: dict[str, str]) -> list[dict[str, str]]:
+    return [{"name": f"winwheels:{name}", "value": text} for name, text in values.items() if text]
+
+
+def _library(named: purls.Named, reference: str, sha256: str = "") -> Component:
+    component: Component = {"type": "library", "bom-ref": reference, **named._asdict()}
+    component["hashes"] = sha256 and _hashes(sha256)
+    return {key: value for key, value in component.items() if value}
+
+
+def _package(file: str, sha256: str) -> Component:
+    return _library(purls.of_package(file, sha256), f"wheel:{file}", sha256)
+
+
+def _wheel(wheel: Path, manifest: dict[str, Any]) -> Component:
+    component = _package(wheel.name, manifest["wheel"]["sha256"])
+    metadata = headers(dist_info(wheel, "METADATA"))
+    if expression := metadata["License-Expression"]:
+        component["licenses"] = [{"expression": str(expression)}]
+    patches = manifest["inputs"]["patches"]
+    if patches:
+        listed = [{"type": "unofficial", "diff": {"url": quote(name)}} for name in patches]
+        component["pedigree"] = {"patches": listed}
+    facts = {key: manifest[key] for key in ("recipe", "variant", "toolchain", "cuda")}
+    facts |= {f"patch:{name}": f"sha256:{sha256}" for name, sha256 in patches.items()}
+    return component | {"properties": _properties(facts)}
+
+
+def _sources(inputs: dict[str, Any]) -> Iterator[Component]:
+    for pin in inputs["sources"]:
+        sha256 = pin.get("sha256", "")
+        component = _library(purls.of_source(pin), f"source:{sha256 or pin['commit']}", sha256)
+        if "://" in pin["name"]:
+            kind = "vcs" if pin["kind"] == "git" else "source-distribution"
+            component["externalReferences"] = [{"type": kind, "url": pin["name"]}]
+        yield component
+    for path, commit in inputs["submodules"].items():
+        component = _library(purls.of_commit(path, commit), f"submodule:{path}")
+        yield component | {"properties": _properties({"submodule": path})}
+
+
+def _binaries(wheel: Path, manifest: dict[str, Any]) -> Iterator[Component]:
+    vendored = manifest["wheel"]["vendored"]
+    for name, digest, _ in csv.reader(dist_info(wheel, "RECORD").decode().splitlines()):
+        if name.lower().endswith(binary.SUFFIXES):
+            sha256 = base64.urlsafe_b64decode(digest.removeprefix("sha256=") + "=").hex()
+            component = {"type": "file", "bom-ref": f"file:{name}", "name": name}
+            origin = "vendored" if vendored.get(PurePosixPath(name).name) == sha256 else "build"
+            more = {"hashes": _hashes(sha256), "properties": _properties({"origin": origin})}
+            yield component | more

@@ -1,0 +1,84 @@
+"""A released wheel is one that has provenance beside it, for just its bytes."""
+
+import zipfile
+from contextlib import suppress
+from email.message import Message
+from email.parser import BytesHeaderParser
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from winwheels import console, files
+from winwheels.model.plan import Plan
+
+MANIFEST, SBOM, PROVENANCE = ".manifest.json", ".cdx.json", ".intoto.jsonl"
+METADATA, RETEST = ".whl.metadata", ".retest.json"
+Parameters = dict[str, Any]
+
+
+def parameters(plan: Plan) -> Parameters:
+    """What tells one wheel from another."""
+    return {
+        "recipe": plan.recipe,
+        "version": plan.version,
+        "variant": plan.variant,
+        "toolchain": plan.toolchain.name,
+        "python": "" if plan.wheel.name.endswith("-py3-none-win_amd64.whl") else plan.python,
+        "cuda": plan.cuda,
+        "cuda_archs": [arch.code for arch in plan.cuda_archs],
+        "cudnn": plan.request.cudnn,
+        "quick": plan.request.quick,
+    }
+
+
+class Released(NamedTuple):
+    path: Path
+    sha256: str
+    parameters: Parameters
+
+    @property
+    def companions(self) -> list[Path]:
+        """Provenance comes last, so that a copy which was cut short does not count."""
+        suffixes = (MANIFEST, SBOM, METADATA, RETEST, PROVENANCE)
+        return [path for path in map(self.path.with_suffix, suffixes) if path.is_file()]
+
+    def withdraw(self) -> None:
+        """The wheel and its manifest stay, as after `build`."""
+        for suffix in (PROVENANCE, SBOM, METADATA, RETEST):
+            files.remove(self.path.with_suffix(suffix))
+
+
+def released(folder: Path, pattern: str = "*.whl") -> list[Released]:
+    found = []
+    for path in sorted(folder.glob(pattern)):
+        if path.with_suffix(PROVENANCE).is_file():
+            if wheel := _proven(path):
+                found.append(wheel)
+            else:
+                console.say(f"left out {path}: its provenance is not for these bytes", "release")
+    return found
+
+
+def _proven(path: Path) -> Released | None:
+    with suppress(msgspec.DecodeError, LookupError, TypeError, ValueError):
+        statement = msgspec.json.decode(path.with_suffix(PROVENANCE).read_bytes())
+        sha256 = files.sha256_of(path)
+        if statement["subject"] == [{"name": path.name, "digest": {"sha256": sha256}}]:
+            asked = statement["predicate"]["buildDefinition"]["externalParameters"]
+            return Released(path, sha256, dict(asked))
+    return None
+
+
+def dist_info(wheel: Path, name: str) -> bytes:
+    project, version = wheel.name.split("-")[:2]
+    with zipfile.ZipFile(wheel) as archive:
+        return archive.read(f"{project}-{version}.dist-info/{name}")
+
+
+def headers(metadata: bytes) -> Message:
+    return BytesHeaderParser().parsebytes(metadata)
+
+
+def write_json(path: Path, document: object) -> None:
+    files.write(path, msgspec.json.format(files.to_json(document)) + b"\n")

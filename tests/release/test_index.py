@@ -1,0 +1,84 @@
+"""The index and the names in it, on wheels that hold no binary."""
+
+import json
+from html.parser import HTMLParser
+
+import pytest
+from support.binaries import wheel
+from support.project import sha256
+
+from winwheels.release import index, purls
+
+NAME = "My_Lib-1.0+mingw-cp312-cp312-win_amd64.whl"
+
+
+def stand_in_provenance(path):
+    subject = {"name": path.name, "digest": {"sha256": sha256(path.read_bytes())}}
+    statement = {"subject": [subject], "predicate": {"buildDefinition": {"externalParameters": {}}}}
+    path.with_suffix(".intoto.jsonl").write_text(json.dumps(statement))
+    return path
+
+
+def links(page):
+    found = []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tag == "a" and found.append(dict(attributes))
+    parser.feed(page.read_text())
+    return found
+
+
+def test_a_link_has_the_hashes_and_keeps_text_as_text(tmp_path):
+    python = '>=3.11,<4"><a href="x'
+    path = stand_in_provenance(wheel(tmp_path, {}, NAME, f"Requires-Python: {python}\n"))
+    index.write(tmp_path, "https://example.org/a&b/")
+    metadata = (tmp_path / f"{NAME}.metadata").read_bytes()
+    assert metadata.startswith(b"Metadata-Version: 2.1\nName: My_Lib\n")
+    assert links(tmp_path / "simple/index.html") == [{"href": "my-lib/"}]
+    assert links(tmp_path / "simple/my-lib/index.html") == [
+        {
+            "href": f"https://example.org/a&b/{NAME.replace('+', '%2B')}#sha256={sha256(path.read_bytes())}",
+            "data-requires-python": python,
+            "data-core-metadata": f"sha256={sha256(metadata)}",
+            "data-dist-info-metadata": f"sha256={sha256(metadata)}",
+        }
+    ]
+
+
+def test_only_proven_wheels_are_listed_and_only_our_pages_removed(tmp_path):
+    kept, changed, garbled = (
+        stand_in_provenance(wheel(tmp_path, {}, f"{name}-1-py3-none-win_amd64.whl"))
+        for name in "abc"
+    )
+    wheel(tmp_path, {}, "a-1+quick-py3-none-win_amd64.whl")  # as `build` leaves it
+    assert len(index.write(tmp_path)) == 3
+    (tmp_path / "simple/theirs").mkdir()
+    (tmp_path / "simple/theirs/index.html").write_text("by hand")
+    wheel(tmp_path, {"more.py": ""}, changed.name)
+    garbled.with_suffix(".intoto.jsonl").write_text("[]")
+
+    assert [one.path for one in index.write(tmp_path)] == [kept]
+    assert sorted(path.name for path in (tmp_path / "simple").iterdir()) == [
+        "a",
+        "index.html",
+        "theirs",
+    ]
+    assert {line[66:68] for line in (tmp_path / "SHA256SUMS").read_text().splitlines()} == {"a-"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "purl"),
+    [
+        ("pypi", "apache_tvm_ffi-0.1.16.tar.gz", "pypi/apache-tvm-ffi@0.1.16?file_name=apache_tvm_ffi-0.1.16.tar.gz"),
+        ("pypi", "a-b-2.0-py3-none-any.whl", "pypi/a-b@2.0?file_name=a-b-2.0-py3-none-any.whl"),
+        ("conda", "win-64/lib-x-0.3-h1_0.conda", "conda/lib-x@0.3?build=h1_0&channel=conda-forge"),
+        ("debian", "pytorch_2.6.0+dfsg.orig.tar.xz", "deb/debian/pytorch@2.6.0%2Bdfsg?arch=source"),
+        ("debian", "pytorch_2.6.0+dfsg-7.debian.tar.xz", "deb/debian/pytorch@2.6.0%2Bdfsg-7?arch=source"),
+        ("url", "https://example.org/x-v1.2.zip", "generic/x@1.2?checksum=sha256:ab"),
+        ("url", "my data.bin", "generic/my%20data.bin?checksum=sha256:ab"),
+        ("git", "https://github.com/PyTorch/FBGEMM.git", "github/pytorch/fbgemm@cd"),
+        ("git", "https://example.org/eigen.git/", "generic/eigen@cd"),
+    ],
+)  # fmt: skip
+def test_package_urls(kind, name, purl):
+    pin = {"kind": kind, "name": name, "sha256": "ab", "commit": "cd"}
+    assert purls.of_source(pin).purl == f"pkg:{purl}"
