@@ -37,14 +37,11 @@ jobs:
           - command: test
           - command: build:tvm-ffi --toolchain msvc
           - command: build:tvm-ffi --toolchain clang-cl
-    defaults:
-      run:
-        shell: cmd
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
-      - run: call doitw.cmd doctor
-      - run: call doitw.cmd %COMMAND%
+      - run: .\doitw.cmd doctor
+      - run: .\doitw.cmd $env:COMMAND.Split()
         env:
           COMMAND: ${{ matrix.command }}

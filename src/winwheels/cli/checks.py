@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
+from winwheels import console, files, places
 from winwheels.cli.verb import Arguments, Parser, simple
 
 
@@ -15,11 +17,33 @@ def _declare_test(parser: Parser) -> None:
     parser.add_argument("words", nargs="*", help="for pytest; put -- before any flag")
 
 
+def lint_workflows(checkout: Path) -> int:
+    """actionlint with shellcheck, and zizmor, as .ci/linters.lock pins them. Gives an exit code."""
+    from winwheels.model.lock import read_lock
+    from winwheels.model.plan import Kit
+    from winwheels.tools import kits
+
+    packages = read_lock(checkout / ".ci" / "linters.lock").sets["linux-64"].sources()
+    kit = Kit(places.tools() / f"linters-{files.digest(packages)[:10]}", packages)
+    kits.fetch([kit], offline=False)
+    kits.install(kit)
+    tools, workflows = kit.prefix / "bin", sorted(checkout.glob(".github/workflows/*.yml"))
+    commands: list[list[str | Path]] = [
+        [tools / "actionlint", "-shellcheck", tools / "shellcheck", *workflows],
+        [tools / "zizmor", "--offline", "--strict-collection", "--quiet", *workflows],
+    ]
+    return max(abs(subprocess.call(command, cwd=checkout)) for command in commands)
+
+
 def _lint(arguments: Arguments) -> None:
     _module("ruff", "check", ".")
     _module("ruff", "format", "--check", ".")
     _module("mypy", "--platform", "linux")
     _module("mypy", "--platform", "win32")
+    if places.HOST != "linux":
+        console.say("not run: actionlint and zizmor, which are locked for Linux", "lint")
+    elif code := lint_workflows(Path.cwd()):
+        sys.exit(code)
 
 
 test = simple(
@@ -28,4 +52,4 @@ test = simple(
     _declare_test,
     lambda given: _module("pytest", "-n2", "--dist=worksteal", *given.words),
 )
-lint = simple("lint", "Run ruff and strict mypy.", lambda parser: None, _lint)
+lint = simple("lint", "Run ruff, strict mypy, actionlint and zizmor.", lambda parser: None, _lint)

@@ -1,0 +1,128 @@
+# A tag builds every wheel of release.toml, and publishes those that pass on two runners.
+# Started by hand on a branch, it does all but publish. docs/releasing.md has the rest.
+name: release
+
+on:
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: false
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  plan:
+    name: List the builds
+    runs-on: windows-2022
+    timeout-minutes: 15
+    permissions:
+      contents: read
+    outputs:
+      matrix: ${{ steps.list.outputs.matrix }}
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - id: list
+        run: |
+          matrix=$(./doitw.cmd release --list --json | tr -d '\r\n')
+          echo "matrix=$matrix" >> "$GITHUB_OUTPUT"
+
+  wheel:
+    name: ${{ matrix.name }}
+    needs: plan
+    permissions:
+      contents: read
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
+    # The newer `$/` form is one that actionlint does not take.
+    uses: ./.github/workflows/wheel.yml # zizmor: ignore[self-repository]
+    with:
+      name: ${{ matrix.name }}
+      runner: ${{ matrix.runner }}
+
+  collect:
+    name: Collect what passed
+    needs: [plan, wheel]
+    if: ${{ !cancelled() && needs.plan.result == 'success' }}
+    runs-on: windows-2022
+    timeout-minutes: 60
+    permissions:
+      contents: read
+    outputs:
+      index: index-${{ github.run_attempt }}
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: tested-*
+          path: arrived
+      # A missing wheel has already failed its own job. This one fails only if no wheel is left.
+      - name: Write the checksums and the index
+        run: |
+          assets=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME
+          ./doitw.cmd release --collect arrived --base-url "$assets" > table.txt || true
+          { echo '```text'; cat table.txt; echo '```'; } | tee artifacts/NOTES.md "$GITHUB_STEP_SUMMARY"
+          cd artifacts && sha256sum --check --strict SHA256SUMS
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: release
+          path: artifacts
+          compression-level: 0
+          overwrite: true
+      - uses: actions/upload-pages-artifact@fc324d3547104276b827a68afc52ff2a11cc49c9 # v5.0.0
+        with:
+          name: index-${{ github.run_attempt }}
+          path: artifacts/simple
+
+  # The two jobs that may write run none of the repository's code.
+  publish:
+    name: Publish the wheels
+    needs: collect
+    if: ${{ !cancelled() && needs.collect.result == 'success' && github.ref_type == 'tag' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    permissions:
+      contents: write # to make the release
+    steps:
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: release
+      - name: Upload what SHA256SUMS lists
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+        run: |
+          sha256sum --check --strict SHA256SUMS
+          mapfile -t files < <(cut -c 67- SHA256SUMS)
+          if gh release view "$GITHUB_REF_NAME" > /dev/null; then
+            gh release upload "$GITHUB_REF_NAME" --clobber SHA256SUMS "${files[@]}"
+            gh release edit "$GITHUB_REF_NAME" --notes-file NOTES.md
+          else
+            gh release create "$GITHUB_REF_NAME" --verify-tag --notes-file NOTES.md SHA256SUMS "${files[@]}"
+          fi
+
+  index:
+    name: Publish the index
+    needs: [collect, publish]
+    if: ${{ !cancelled() && needs.publish.result == 'success' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    environment: github-pages
+    permissions:
+      pages: write # to deploy the index
+      id-token: write # by which Pages knows this run
+    steps:
+      - uses: actions/deploy-pages@cd2ce8fcbc39b97be8ca5fce6e763baed58fa128 # v5.0.0
+        with:
+          artifact_name: ${{ needs.collect.outputs.index }}
