@@ -7,13 +7,16 @@ import subprocess
 import tarfile
 import zipfile
 
+import psutil
 import pytest
 from support import sources
-from support.project import SHARED_CACHE
+from support.project import SHARED_CACHE, tar
 
 from winwheels import files
+from winwheels.model.plan import Kit
 from winwheels.model.planner import make_plan, this_machine
 from winwheels.model.request import Request
+from winwheels.model.source import Source
 from winwheels.tools import kits
 
 pytestmark = pytest.mark.builds
@@ -72,6 +75,8 @@ def stop_at_the_gate(project):
         if len((project.root / "compiled").read_text().split()) >= 8:
             break
     gate.unlink()
+    folders = (process.info["cwd"] or "" for process in psutil.process_iter(["cwd"]))
+    assert not [folder for folder in folders if folder.startswith(str(project.work))]
     return compiled(project)
 
 
@@ -166,3 +171,17 @@ def test_a_later_patch_finds_a_new_file_and_survives_a_header_that_became_older(
     hello.patch("--- /dev/null\n+++ b/part99.c\n@@ -0,0 +1 @@\n+#include <shared.h>\n")
     assert "making a precompiled header again" in hello.ok("compile:hello").err
     assert "part99.c" in compiled(hello)
+
+
+def test_a_kit_whose_programs_lost_their_mode_is_installed_again(project, monkeypatch):
+    monkeypatch.setenv("WINWHEELS_CACHE", str(project.root / "cache"))
+    program = tarfile.TarInfo()
+    program.mode = 0o755
+    archive = project.write("tool.tar.gz", tar({"bin/tool": program}))
+    source = Source(url=archive.as_uri(), sha256=files.sha256_of(archive))
+    kit = Kit(project.root / "kit", (source,))
+    for _ in range(2):
+        kits.fetch([kit], offline=True)
+        kits.install(kit)
+        assert os.access(kit.prefix / "bin/tool", os.X_OK)
+        (kit.prefix / "bin/tool").chmod(0o644)
