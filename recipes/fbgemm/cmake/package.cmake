@@ -31,8 +31,9 @@ endfunction()
 
 function(fbgemm_install_package)
   install(CODE "file(REMOVE_RECURSE \"${CMAKE_INSTALL_PREFIX}\")") # what upstream has installed
-  install(TARGETS fbgemm asmjit cpuinfo ARCHIVE DESTINATION lib RUNTIME DESTINATION lib
-          PUBLIC_HEADER DESTINATION include)
+  foreach(target fbgemm asmjit cpuinfo) # the two are one file for an archive
+    install(FILES "$<TARGET_FILE:${target}>" "$<TARGET_LINKER_FILE:${target}>" DESTINATION lib)
+  endforeach()
   file(GLOB_RECURSE asmjit_header "${CMAKE_SOURCE_DIR}/external/asmjit/asmjit.h")
   cmake_path(GET asmjit_header PARENT_PATH asmjit_folder)
   install(DIRECTORY "${CMAKE_SOURCE_DIR}/include/fbgemm" "${asmjit_folder}"

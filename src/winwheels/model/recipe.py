@@ -225,4 +225,5 @@ def _with_base(file: Path, recipe: Recipe) -> BasedRecipe:
             f"{file} has the version {stray}, and its base {folder.name} has not.",
             f"Run `doit pin:{folder.name} --to {stray}`.",
         )
-    return BasedRecipe(**asdict(recipe) | {"based_on": folder.name}, base=base, base_folder=folder)
+    own = asdict(replace(recipe, based_on=folder.name))
+    return BasedRecipe(**own, base=base, base_folder=folder)

@@ -1,0 +1,257 @@
+"""The TVM recipe, on stand-ins with the shape of each release. Our linking module is the real one."""
+
+import ast
+import re
+import runpy
+import zipfile
+
+import pytest
+from support.binaries import Workshop
+from support.project import CHECKOUT
+from support.sources import WITH_BACKEND
+from support.stand_in import Adopted, adopt_llvm, smoke_on_this_python
+
+from winwheels import binary
+from winwheels.fetch import store
+from winwheels.model.planner import make_plan, this_machine
+from winwheels.model.request import Request
+from winwheels.model.source import Source
+from winwheels.patch import diff, series
+
+MAKERS = Source(
+    pypi="apache_tvm-0.27.0.post1-py3-none-win_amd64.whl",
+    sha256="de47a1dc36d2c5f634b8c63c7c03d3fc85fded4fa4891eac4b213c5354215d26",
+)
+# The stock rule of 0.6.0: the text before the first colon, if that is a name.
+BASE = """\
+def _find_error_type(line):
+    end_pos = line.find(":")
+    name = line[:end_pos]
+    return name if end_pos >= 0 and all(c.isalnum() or c in "_." for c in name) else None
+"""
+CC = """\
+import os
+
+def _windows_compile(output, objects, options, cwd=None, ccache_env=None):
+    win_target = os.getenv("TVM_WIN_TARGET", default="x86_64")
+    raise RuntimeError("Can not find the LLVM clang")
+
+create_shared = _windows_compile
+"""
+OLD_CC = """\
+def _windows_shared(output, objects, options):
+    raise RuntimeError("Can not find cl.exe")
+
+create_shared = _windows_shared
+"""
+CMAKE = """\
+project(tvm C)
+get_filename_component(tools "${USE_LLVM}" DIRECTORY)
+include("${tools}/../lib/cmake/llvm/LLVMConfig.cmake")
+if(USE_OPENMP STREQUAL "gnu")
+  add_definitions(-DTVM_THREADPOOL_USE_OPENMP=1)
+endif()
+foreach(name IN LISTS libraries)
+  add_library(${name} SHARED tvm.c)
+  target_link_libraries(${name} LLVMSupport)
+  install(TARGETS ${name} DESTINATION lib)
+endforeach()
+if(USE_CPP_RPC)
+  add_executable(tvm_rpc tvm.c)
+  target_link_libraries(tvm_rpc LLVMSupport)
+endif()
+"""
+COMMON = {
+    "LICENSE": "TVM's terms\n",
+    "python/tvm/__init__.py": "",
+    "tvm.c": "int llvm_answer(void);\n__declspec(dllexport) int main(void) { return llvm_answer(); }\n",
+}
+NEW = COMMON | {
+    "CMakeLists.txt": "cmake_minimum_required(VERSION 3.18)\nset(libraries tvm_compiler tvm_runtime)\n"
+    f"{CMAKE}add_subdirectory(3rdparty/tvm-ffi)\n",
+    "python/tvm/support/cc.py": CC,
+    "pyproject.toml": """\
+[build-system]
+requires = ["scikit-build-core", "setuptools-scm"]
+build-backend = "scikit_build_core.build"
+
+[project]
+name = "apache-tvm"
+dynamic = ["version"]
+dependencies = ["apache-tvm-ffi"]
+
+[tool.scikit-build]
+metadata.version.provider = "scikit_build_core.metadata.setuptools_scm"
+wheel = { packages = ["python/tvm"], install-dir = "tvm", py-api = "py3" }
+
+[tool.setuptools_scm]
+""",
+}
+OLD = COMMON | {"python/tvm/autotvm/__init__.py": ""}
+OLD_SUBMODULES = {f"3rdparty/{name}": {"LICENSE": name} for name in ("dlpack", "dmlc-core", "rang")}
+RELEASES = {
+    "0.27.0.post1": (NEW, {"3rdparty/tvm-ffi": {"CMakeLists.txt": ""}}),
+    "0.19.0": (
+        OLD
+        | {
+            "CMakeLists.txt": f"cmake_minimum_required(VERSION 3.18)\nset(libraries tvm tvm_runtime)\n{CMAKE}",
+            "python/tvm/contrib/cc.py": CC,
+        },
+        OLD_SUBMODULES,
+    ),
+    "0.6.0": (
+        OLD
+        | {
+            "CMakeLists.txt": f"cmake_minimum_required(VERSION 3.2)\nset(libraries tvm tvm_runtime tvm_topi)\n{CMAKE}",
+            "python/tvm/contrib/cc.py": OLD_CC,
+            "python/tvm/_ffi/base.py": BASE,
+            "topi/python/topi/__init__.py": "",
+        },
+        OLD_SUBMODULES,
+    ),
+}
+SMOKE = """\
+import ctypes, importlib, pathlib, tvm
+
+package = pathlib.Path(tvm.__file__).parent
+assert ctypes.CDLL(str(next(package.rglob("tvm_runtime.dll")))).main() == 42
+cc = importlib.import_module(f"tvm.{next(package.rglob('cc.py')).parent.name}.cc")
+cc.create_shared("exported.dll", ["lib0.o"], None)
+assert pathlib.Path(pathlib.Path("exported.dll").read_text()) == package / "lld" / "lld-link.exe"
+"""
+NOTHING_MUCH = "--- /dev/null\n+++ b/in-place-of-the-real-patch\n@@ -0,0 +1 @@\n+x\n"
+
+
+def without_dependencies(recipe):
+    """NumPy and Zig take minutes to install under Wine."""
+    for lock in recipe.folder.glob("*.lock"):
+        lock.write_text(lock.read_text().partition('[sets."smoke"]')[0])
+    for table in recipe.document["versions"].values():
+        for key in ("requires", "smoke-requires"):
+            table.pop(key, None)
+
+
+@pytest.mark.builds
+@pytest.mark.git
+def test_t3_each_release_becomes_a_wheel_that_links_with_its_own_linker(project):
+    adopt_llvm(project, "22.1.0")
+    ffi = WITH_BACKEND | {
+        "pyproject.toml": WITH_BACKEND["pyproject.toml"].replace('"hello"', '"apache-tvm-ffi"')
+    }
+    project.recipe(ffi, name="tvm-ffi", version="0.1.16", top='distribution = "apache-tvm-ffi"')
+    project.write("patches/tvm-ffi/0.1.16/0001-windows-not-msvc.patch", NOTHING_MUCH)
+    with Adopted(project, "tvm") as recipe:
+        without_dependencies(recipe)
+        recipe.smoke(SMOKE)
+        for version, (members, submodules) in RELEASES.items():
+            recipe.repository(version, members, submodules)
+            recipe.version(version)["needs"][0]["version"] = "22.1.0"  # one stand-in serves all
+    for version in RELEASES:
+        manifest = project.ok("build:tvm", "--version", version, "--json").json
+        assert manifest["wheel"]["name"] == f"apache_tvm-{version}+mingw-py3-none-win_amd64.whl"
+        assert manifest["checks"]["smoke"]["result"] == "passed"
+    with zipfile.ZipFile(project.folder / "artifacts" / manifest["wheel"]["name"]) as oldest:
+        tops = {name.partition("/")[0] for name in oldest.namelist()}
+        assert oldest.read("tvm/lld/LICENSE.TXT") == b"lld's terms\n"
+    assert tops == {"tvm", "topi", "apache_tvm-0.6.0+mingw.dist-info"}
+
+    with recipe:
+        recipe.version("0.6.0")["options"]["USE_OPENMP"] = "none"
+    assert "took its own thread pool" in " ".join(
+        project.fails("compile:tvm", "--version", "0.6").split()
+    )
+
+
+@pytest.mark.builds
+def test_t3_objects_are_linked_with_no_compiler_and_no_visual_studio(project, llvm):
+    module = runpy.run_path(str(CHECKOUT / "recipes/tvm/cmake/lld.py"))
+    module["LINKER"][:] = [str(llvm / "lld-link")]
+    shop = Workshop(llvm, project.root / "shop")
+    code = "float hypotf(float, float), expf(float);\n"
+    code += (
+        "__declspec(dllexport) float f(int i) { float big[9000]; return hypotf(expf(big[i]), 1); }"
+    )
+    objects = [str(shop.folder / shop.object("kernel", code))]
+    export = module["links_objects"]()(lambda *arguments: "the stock way")
+
+    export(output := str(project.folder / "a module.dll"), objects, None, None, None)
+    imports = binary.read_path(project.folder / output).imports
+    assert {one.dll: sorted(one.symbols) for one in imports} == {
+        "ntdll.dll": ["__chkstk"],
+        "ucrtbase.dll": ["_hypotf", "expf"],
+    }
+    assert export(output, [*objects, "devc.c"], None) == "the stock way"
+    assert export(output, objects, ["-lmine"]) == "the stock way"
+    assert export("program.exe", objects, None) == "the stock way"
+    objects = [str(shop.folder / shop.object("other", "void g(void); void f(void) { g(); }"))]
+    with pytest.raises(RuntimeError, match="undefined symbol: g"):
+        export(output, objects, None)
+
+
+@pytest.mark.builds
+def test_t3_doctor_names_the_linker(project):
+    assert re.search(r"^note +tvm .*lld-link.*clang", project.run("doctor").out, re.MULTILINE)
+
+
+H = r"[23:21:56] C:\src\tvm-win\src\node\reflection.cc:109:"
+REPORTED = "AttributeError: Schedule object has no attributed code_hash"
+
+
+@pytest.mark.parametrize(
+    ("line", "stock", "right"),
+    [
+        (f"{H} {REPORTED}", None, "AttributeError"),
+        (rf"[23:21:56] ..\src\node\reflection.cc:109: {REPORTED}", None, "AttributeError"),
+        (
+            "AttributeError: relay.Op object has no attributed attrs",
+            "AttributeError",
+            "AttributeError",
+        ),
+        ("ValueError: bad shape: 3", "ValueError", "ValueError"),
+        (f"{H} ValueError: bad shape: 3", None, "ValueError"),
+        (f"{H} Check failed: ok: ValueError: bad", None, "ValueError"),
+        (f"{H} plain text", None, None),
+        ("plain text", None, None),
+        (f"{H} Check failed: std::isfinite(x): ValueError: bad", None, "ValueError"),
+        (f"{H} : no name", None, None),
+    ],
+)
+def test_the_code_hash_patch_finds_the_type_behind_a_drive_letter(project, line, stock, right):
+    patch = make_plan(Request(recipe="tvm", version="0.6.0"), this_machine()).patches[-1]
+    (change,) = series.read(patch)
+    found = []
+    for text in (BASE, diff.apply(BASE.encode(), change.hunks)):
+        exec(text, names := {})
+        found.append(names["_find_error_type"](line))
+    assert found == [stock, right]
+
+
+@pytest.mark.parametrize("version", ["0.27", "0.19", "0.6"])
+def test_cuda_and_cudnn_are_options_of_each_release(project, version):
+    def options(*flags):
+        words = ("plan:tvm", "--toolchain", "msvc", "--version", version, "--json", *flags)
+        found = project.ok(*words).json["options"]
+        return found["USE_CUDA"], found["USE_CUDNN"]
+
+    assert options() == ("OFF", "OFF")
+    assert options("--cuda", "12.8") == ("ON", "OFF")
+    assert options("--cuda", "12.8", "--cudnn") == ("ON", "ON")
+
+
+@pytest.mark.builds
+def test_its_smoke_tests_fail_on_an_empty_package(project):
+    modules = {"tvm/__init__.py": "", "numpy.py": ""}
+    last = smoke_on_this_python(project, "tvm/smoke/test_compiler.py", modules, "0.27.0")
+    assert last["result"] == "failed" and "cannot import name 'te'" in last["detail"]
+
+
+@pytest.mark.builds
+def test_the_patches_of_the_default_release_fit_the_file_in_the_makers_wheel(project):
+    with zipfile.ZipFile(store.obtain(MAKERS, offline=False)) as makers:
+        text = makers.read("tvm/support/cc.py")
+    for patch in make_plan(Request(recipe="tvm"), this_machine()).patches:
+        (change,) = series.read(patch)
+        text = diff.apply(text, change.hunks)
+    (linking,) = (n for n in ast.parse(text).body if getattr(n, "name", "") == "_windows_compile")
+    assert ast.unparse(linking.decorator_list) == "links_objects()"
+    assert "x86_64-pc-windows-msvc" in ast.unparse(linking)
