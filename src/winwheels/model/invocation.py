@@ -85,12 +85,14 @@ def describe(
     kits: Kits,
     archs: tuple[cuda.Arch, ...],
     memory: float,
+    label: str = "",
 ) -> Invocation:
     def tool(name: str) -> str:
         return program(kits.build, name, toolchain.host).as_posix()
 
     values: Values = {
         "version": request.version,
+        "wheel_version": f"{request.version}+{label}" if label else request.version,
         "work": folders.root,
         "work_backslashed": folders.root.as_posix().replace("/", "\\"),
         "source": folders.source,

@@ -71,7 +71,10 @@ def make_plan(request: Request, machine: Machine, wanted_by: tuple[str, ...] = (
     # One GiB stays with the system.
     fitting = int((machine.memory - 1) / (settings.memory_per_job or 1))
     jobs = request.jobs or max(1, min(machine.cores, fitting))
-    call = invocation.describe(request, toolchain, settings, folders, kits, archs, machine.memory)
+    wheel = _wheel(choice, for_any_python)
+    call = invocation.describe(
+        request, toolchain, settings, folders, kits, archs, machine.memory, wheel.label
+    )
 
     definitions = [hashed(path) for path in (recipe_file(folder), *toolchain.files)]
     if isinstance(recipe, BasedRecipe):
@@ -107,7 +110,7 @@ def make_plan(request: Request, machine: Machine, wanted_by: tuple[str, ...] = (
         commands=call.commands,
         jobs=jobs,
         disk=settings.disk or 0.2,
-        wheel=_wheel(choice, for_any_python),
+        wheel=wheel,
         smoke=Smoke(
             files=files_in(folder / "smoke"),
             packages=locked_for(request, folder, "smoke", to_run, request.python),

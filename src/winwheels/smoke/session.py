@@ -108,6 +108,7 @@ class _Session:
         self.env = {
             "WINWHEELS_SMOKE_VERSION": plan.version,
             "WINWHEELS_SMOKE_VARIANT": plan.variant,
+            "WINWHEELS_SMOKE_ABI": plan.toolchain.abi,
             "WINWHEELS_SMOKE_CUDA": plan.cuda,
             "WINWHEELS_SMOKE_QUICK": "1" * plan.request.quick,
         }

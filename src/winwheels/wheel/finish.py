@@ -49,7 +49,7 @@ def _rename(plan: Plan, raw: Path, content: Path) -> str:
     project, version, *_, python, abi, _ = raw.stem.split("-")
     if plan.wheel.name.endswith("-py3-none-win_amd64.whl"):
         python, abi = "py3", "none"
-    if plan.wheel.label:
+    if plan.wheel.label and version.partition("+")[2] != plan.wheel.label:
         version += ("." if "+" in version else "+") + plan.wheel.label
     for folder in (*content.glob("*.dist-info"), *content.glob("*.data")):
         files.move(folder, content / f"{project}-{version}{folder.suffix}")
