@@ -33,6 +33,12 @@ def chain(plan: Plan, goal: str) -> list[Step]:
     key, pipeline = plan.folders.root.name, Pipeline(plan, names)
     steps = [Step(f"check/{key}/{goal}", pipeline.check)]
     after = [steps[0].name]
+    if plan.needs and "patch" in names[:-1]:
+        # A missing source or a stale patch must show before the hours that a need may take.
+        steps.append(Step(f"gather/{key}/{goal}", partial(fetch.with_needs, plan), after[:]))
+        first = chain(plan, "patch")
+        after += [steps[-1].name, first[-1].name]
+        steps += first
     # What it needs comes first, so that no build waits for another while it holds its own lock.
     if "compile" in names or goal == "fetch":
         for need in plan.needs:

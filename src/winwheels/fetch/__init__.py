@@ -4,6 +4,7 @@ The compiler comes later, so that a wrong hash or a stale patch shows before its
 """
 
 from winwheels import places
+from winwheels.errors import FetchError
 from winwheels.model.plan import Plan
 from winwheels.stage import Inputs, Outcome, Stage
 from winwheels.text import count, size_text
@@ -27,6 +28,24 @@ def _run(plan: Plan, before: Outcome) -> Outcome:
         outputs=tuple(map(str, haul.files)),
         report={"submodules": haul.submodules},
     )
+
+
+def with_needs(plan: Plan) -> None:
+    """Ask at once for the sources of all that is not built yet: one error then names them all."""
+    from winwheels.fetch.gather import gather
+    from winwheels.fetch.parallel import joined
+
+    plans = [plan]
+    for one in plans:
+        plans += one.needs
+    failures = []
+    for one in plans:
+        try:
+            gather(() if one.folders.source.exists() else one.sources, offline=plan.request.offline)
+        except FetchError as failure:
+            failures.append(failure)
+    if failures:
+        raise joined(failures)
 
 
 STAGE = Stage("fetch", _inputs, _run)
