@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 
 from winwheels import console
@@ -48,11 +49,21 @@ def lock_requirements(choice: Choice, to_build: list[str], to_run: list[str]) ->
             sets.pop(name, None)
         elif name not in sets or sets[name].wants != wanted.wants:
             sets[name] = resolve(wanted, _held(wanted) if name.startswith("build") else ())
+            if name == "smoke":
+                sets[name] = _without(
+                    choice.settings.distribution or choice.folder.name, sets[name]
+                )
             console.say(f"{name}: {count(len(sets[name].files), 'file')}", "pin")
     if sets != read_lock(recipe_lock(choice.folder, version)).sets:
         path = recipe_lock(own_copy(choice), version)
         write_lock(path, Lock(sets=dict(sorted(sets.items()))))
         console.say(f"wrote {path}", "pin")
+
+
+def _without(distribution: str, locked: LockedSet) -> LockedSet:
+    """What a test needs may itself need the wheel under test, whose release is then of no use."""
+    ours = project_of(f"{distribution}-")
+    return replace(locked, files=tuple(f for f in locked.files if project_of(f.split()[1]) != ours))
 
 
 def _wanted_sets(
