@@ -45,7 +45,7 @@ def write(folder: Path, base_url: str = "") -> list[Released]:
             "data-core-metadata": digest,
             "data-dist-info-metadata": digest,  # its name before PEP 714
         }
-        project = canonicalize_name(wheel.path.name.split("-")[0])
+        project: str = canonicalize_name(wheel.path.name.split("-")[0])
         projects[project].append(_link(wheel.path.name, attributes))
 
     index = folder / INDEX

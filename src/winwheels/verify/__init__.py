@@ -47,7 +47,8 @@ def _moved(value: Any, old: Path, new: Path) -> Any:
         return new / value.relative_to(old) if value.is_relative_to(old) else value
     if isinstance(value, str):
         for slash in "/\\":
-            value = value.replace(*(path.as_posix().replace("/", slash) for path in (old, new)))
+            was, now = (path.as_posix().replace("/", slash) for path in (old, new))
+            value = value.replace(was, now)
     elif isinstance(value, dict):
         return {key: _moved(item, old, new) for key, item in value.items()}
     elif isinstance(value, Struct):
