@@ -27,9 +27,9 @@ SCRIPT = "cmake/Modules_CUDA_fix/upstream/FindCUDA/select_compute_arch.cmake"
 AOTI = "torch/csrc/inductor/aoti_torch/c/macros.h"
 
 
-def plan_of(version, toolchain, **flags):
+def plan_of(version, toolchain, recipe="libtorch", **flags):
     return make_plan(
-        Request(recipe="libtorch", version=version, toolchain=toolchain, **flags), this_machine()
+        Request(recipe=recipe, version=version, toolchain=toolchain, **flags), this_machine()
     )
 
 
@@ -41,15 +41,38 @@ def patched(data, name, plan):
     return data
 
 
+def batched(plan):
+    lines = patched(b"", "cmake/batches.txt", plan).decode().splitlines()
+    return {f"{folder}/{name}" for _, folder, *names in map(str.split, lines) for name in names}
+
+
+def test_a_patched_source_is_in_no_batch_so_editing_its_patch_recompiles_it_alone():
+    plan = plan_of("2.6.0", "mingw-cross", "torch")
+    changed = {change.new[2:] for patch in plan.patches for change in series.read(patch)}
+    assert len(batched(plan)) > 800 and not changed & batched(plan)
+
+
+@pytest.mark.parametrize(("version", "toolchain"), [("2.6.0", "mingw-cross"), ("2.14.1", "msvc")])
+def test_torch_is_libtorch_and_more(version, toolchain):
+    library, package = (plan_of(version, toolchain, recipe) for recipe in ("libtorch", "torch"))
+    assert package.sources == library.sources
+    ours, base = ([patch.path for patch in plan.patches] for plan in (package, library))
+    assert ours[: len(base)] == base
+    turned = {name for name, on in library.required.items() if package.required[name] != on}
+    assert turned == {"BUILD_PYTHON", "BUILD_FUNCTORCH", "USE_NUMPY"}
+    assert package.wheel.name.startswith(f"torch-{version}+winwheels")
+
+
 @pytest.fixture(scope="module")
 def real(tmp_path_factory):
-    """Version -> name -> the stock file and ours. Every 2.6.0 patch applies on the way."""
-    plan = plan_of("2.6.0", "mingw-cross")
+    """Version -> name -> the stock file and ours. Every 2.6.0 patch applies on the way, torch's too."""
+    plan = plan_of("2.6.0", "mingw-cross", "torch")
     gather(plan.sources, offline=False)
     with series.unpacked(plan.sources, tmp_path_factory.mktemp("unpack")) as tree:
         stock = {name: tree.path(name).read_bytes() for name in (SCRIPT, "c10/macros/Export.h")}
         series.apply_all(tree, plan.patches)
         old = {name: (data, tree.path(name).read_bytes()) for name, data in stock.items()}
+        assert batched(plan) <= set(tree.files)
     with zipfile.ZipFile(store.obtain(OFFICIAL, offline=False)) as wheel:
         stock = {
             SCRIPT: wheel.read(SCRIPT.replace("cmake/", "torch/share/cmake/Caffe2/", 1)),

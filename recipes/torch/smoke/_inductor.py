@@ -1,0 +1,21 @@
+"""torch.compile with its default back end, which needs a C++ compiler that runs on Windows."""
+
+import unittest
+
+import torch
+from torch._inductor import metrics
+
+
+def check():
+    def function(x, y):
+        return torch.sin(x) + torch.cos(y)
+
+    x, y = torch.randn(2, 33, 33)
+    torch.testing.assert_close(torch.compile(function, fullgraph=True)(x, y), function(x, y))
+    assert metrics.generated_kernel_count == 1
+
+    # This kernel calls into torch, and throws through it.
+    pick = torch.compile(lambda index: x[0][index] * 2, fullgraph=True)
+    torch.testing.assert_close(pick(torch.tensor([3, 1])), x[0][[3, 1]] * 2)
+    with unittest.TestCase().assertRaisesRegex(RuntimeError, "index out of bounds"):
+        pick(torch.tensor([3, 99]))
