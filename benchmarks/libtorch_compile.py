@@ -1,6 +1,6 @@
 """CPU time of libtorch's compile stage. Usage: libtorch_compile.py MANIFEST [stock] [warm]
 
-MANIFEST is that of a `build:libtorch` which ran through in one go with no cache hits: the cold side.
+MANIFEST is the cold side: a `build:libtorch` that ran through in one go, with an empty cache.
 
 stock: the same source, compiler and options, with no ccache and none of the patches that only save
 time. Configuring and generating code are run whole. Of the files that Ninja would then compile, a
