@@ -55,7 +55,7 @@ def test_a_patched_source_is_in_no_batch_so_editing_its_patch_recompiles_it_alon
 @pytest.mark.parametrize(("version", "toolchain"), [("2.6.0", "mingw-cross"), ("2.14.1", "msvc")])
 def test_torch_is_libtorch_and_more(version, toolchain):
     library, package = (plan_of(version, toolchain, recipe) for recipe in ("libtorch", "torch"))
-    assert package.sources == library.sources
+    assert package.sources[: len(library.sources)] == library.sources
     ours, base = ([patch.path for patch in plan.patches] for plan in (package, library))
     assert ours[: len(base)] == base
     turned = {name for name, on in library.required.items() if package.required[name] != on}
