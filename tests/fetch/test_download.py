@@ -27,7 +27,7 @@ def cached(project):
     return [
         path.name
         for path in (project.root / "cache").rglob("*")
-        if path.is_file() and path.stat().st_size
+        if path.is_file() and path.stat().st_size and path.parent.name != "leases"
     ]
 
 
