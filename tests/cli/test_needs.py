@@ -1,4 +1,7 @@
+import pytest
 from support.sources import PLAIN
+
+pytestmark = pytest.mark.builds
 
 NEEDS = 'needs = [{ recipe = "base" }]'
 
