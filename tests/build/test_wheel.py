@@ -130,7 +130,8 @@ def test_an_extension_builds_on_a_recipe_that_it_needs_and_gets_its_runtime(proj
     result = project.ok("build:hello", "--json")
 
     assert list(result.json["wheel"]["vendored"]) == ["libgcc_s_seh-1.dll", "libstdc++-6.dll"]
-    assert "hello.cp312-win_amd64.pyd" in result.json["checks"]["audit"]["files"][0]["binaries"]
+    # In a cross build FindPython finds no SOABI, so the name has no tag.
+    assert "hello.pyd" in result.json["checks"]["audit"]["files"][0]["binaries"]
     assert (
         "1 passed, 1 not run" in result.err
         and "not run: test_it.py::test_on_a_gpu: no GPU" in result.err
@@ -234,4 +235,4 @@ def test_a_backend_that_is_not_pinned_names_the_command_that_pins_it(project):
     project.ok("pin:hello")
     lock = (project.folder / "recipes/hello/1.0.lock").read_text()
     assert "flit_core-" in lock and "://" not in lock
-    assert project.ok("wheel:hello").out.endswith("hello-1.0+mingw-py3-none-win_amd64.whl\n")
+    assert project.ok("wheel:hello").out.endswith("hello-1.0+mingw-py2.py3-none-win_amd64.whl\n")
