@@ -131,3 +131,15 @@ def test_s3_links_become_copies(project):
 def test_s3_names_that_windows_cannot_hold_are_found_on_any_host(project, names, said):
     project.recipe(dict.fromkeys(names, ""))
     assert said in project.fails("patch:hello")
+
+
+def test_small_and_large_files_keep_their_bytes_through_links_and_patches(project):
+    sizes = (0, 1, (256 << 10) - 1, 256 << 10, 3 << 20, 2)
+    members = {f"f{n}": bytes([n]) * size for n, size in enumerate(sizes)}
+    links = {"to-small": link("f1"), "to-large": link("f4"), "was": link("text")}
+    source(project, tar(members | links | {"text": "old\n"}))
+    project.patch("--- a/text\n+++ b/text\n@@ -1 +1 @@\n-old\n+new\n")
+    project.ok("patch:hello")
+    copies = {"to-small": members["f1"], "to-large": members["f4"], "was": b"old\n"}
+    assert project.files() == members | copies | {"text": b"new\n"}
+    assert not list(project.work.glob("*/unpack"))

@@ -1,22 +1,21 @@
 """Unpacks sources into a tree that exists only as a table.
 
-Contents go into one scratch folder under numbers, and names stay in memory until they have been
+Contents go into scratch space under numbers, and names stay in memory until they have been
 checked. So no name in an archive, and no link, can make us write anywhere else.
 """
 
-import hashlib
-import itertools
 import posixpath
 import shutil
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import IO, Literal, NamedTuple
+from typing import Literal
 
 from winwheels import console, files, names
 from winwheels.errors import FetchError, RecipeError, UnreadableError, suggest
 from winwheels.fetch import archives, git, store
 from winwheels.fetch.archives import Member
+from winwheels.fetch.scratch import Content, Scratch
 from winwheels.model.source import Source
 from winwheels.text import count, some
 
@@ -26,44 +25,25 @@ _LINK_DEPTH = 16
 _LEAVE_OUT = "If the build does without it, add it to the source's `exclude`."
 
 
-class Content(NamedTuple):
-    number: int
-    sha256: str
-    size: int
-    executable: bool
-
-
 class Tree:
     def __init__(self, scratch: Path) -> None:
         self.files: dict[str, Content] = {}
         self.links: dict[str, str] = {}  # name -> the target's name in the tree
         self.folders: set[str] = set()
-        self._scratch = files.fresh_folder(scratch)
-        self._numbers = itertools.count()
+        self._scratch = Scratch(scratch)
         self._placed: dict[int, Path] = {}
-
-    def store(self, stream: IO[bytes], size: int, executable: bool) -> Content:
-        number, sha256, left = next(self._numbers), hashlib.sha256(), size
-        with (self._scratch / str(number)).open("wb") as file:
-            while left:
-                block = stream.read(min(left, files.CHUNK))
-                if not block:
-                    raise EOFError("it ends in the middle of a file")
-                sha256.update(block)
-                file.write(block)
-                left -= len(block)
-        return Content(number, sha256.hexdigest(), size, executable)
+        self.store, self.close = self._scratch.store, self._scratch.close
 
     def path(self, name: str) -> Path:
         """Where a file's content is now."""
-        number = self.files[name].number
-        return self._placed.get(number) or self._scratch / str(number)
+        content = self.files[name]
+        return self._placed.get(content.number) or self._scratch.path(content)
 
     def place(self, name: str, target: Path) -> None:
         """Put a file in its place, by one rename."""
         content, source = self.files[name], self.path(name)
         if content.number in self._placed:
-            source = Path(shutil.copyfile(source, self._scratch / "copy"))
+            source = Path(shutil.copyfile(source, self._scratch.folder / "copy"))
         source.chmod(0o755 if content.executable else 0o644)
         files.move(source, target)
         self._placed[content.number] = target

@@ -2,13 +2,14 @@
 
 import io
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from winwheels import files, names
+from winwheels import names
 from winwheels.errors import PatchError, suggest
 from winwheels.fetch.hashes import settled
-from winwheels.fetch.unpack import Content, Tree
+from winwheels.fetch.scratch import Content
+from winwheels.fetch.unpack import Tree
 from winwheels.model.plan import File
 from winwheels.model.source import Source
 from winwheels.patch import diff
@@ -20,14 +21,11 @@ SIZE_LIMIT = 16 << 20
 
 @contextmanager
 def unpacked(sources: tuple[Source, ...], scratch: Path) -> Iterator[Tree]:
-    try:
-        tree = Tree(scratch)
+    with closing(Tree(scratch)) as tree:
         for source in settled(sources):
             tree.add(source)
         tree.copy_links(sum(source.size_limit for source in sources))
         yield tree
-    finally:
-        files.remove(scratch)
 
 
 def read(patch: File) -> list[Change]:

@@ -5,7 +5,7 @@ import posixpath
 import re
 import shutil
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -74,8 +74,7 @@ def install(kit: Kit) -> None:
 def _unpack(kit: Kit) -> None:
     """Unpack conda packages as they are. Ours work from any folder, so nothing is rewritten."""
     console.say(f"installing {kit.prefix.name}", "tools")
-    with files.staged(kit.prefix) as partial:
-        tree = Tree(partial / "unpack")
+    with files.staged(kit.prefix) as partial, closing(Tree(partial / "unpack")) as tree:
         for package in kit.packages:
             own = f"info/{package.name.rsplit('-', 2)[0]}"
             before = set(tree.files)
@@ -91,7 +90,6 @@ def _unpack(kit: Kit) -> None:
             )
             tree.place(name, partial / (f"redist/{aside[0]}" if aside else name))
         _link(partial, tree.links)
-        files.remove(partial / "unpack")
         (partial / _COMPLETE).touch()
 
 
