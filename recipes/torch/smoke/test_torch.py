@@ -1,6 +1,8 @@
 """Training, NumPy, files, quantization and tracing. expected.pt is official torch's, on Linux."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import _mobilenet
@@ -66,6 +68,15 @@ def test_quantized_mobilenet_agrees_with_official_torch():
     found = distance(_mobilenet.quantized(ENGINE)(_mobilenet.images(4)), expected(ENGINE))
     print(f"distance from official torch: {found}")
     assert found < TOLERANCE, found
+
+
+def test_blas_keeps_the_threads_that_it_was_given():
+    if not (blas := Path(torch.__file__).parent / "lib/openblas.dll").exists():
+        assert torch.backends.mkl.is_available()  # which shares OpenMP's threads
+        return
+    code = "import ctypes, sys, torch; torch.set_num_threads(7); x = torch.ones(8, 8, 8, 8)\n"
+    code += "torch.conv2d(x, x); sys.exit(ctypes.CDLL(sys.argv[1]).openblas_get_num_threads())"
+    assert subprocess.run([sys.executable, "-c", code, blas], check=False).returncode == 7
 
 
 def test_compile_with_aot_eager():

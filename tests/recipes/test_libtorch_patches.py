@@ -1,0 +1,320 @@
+"""libtorch's patches, on the real files: each fault shows before its patch, and not after."""
+
+import re
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pytest
+from cmake import CMAKE_BIN_DIR
+from support.libtorch import PatchedTree, plan_of
+
+from winwheels import binary, files
+from winwheels.fetch import store
+from winwheels.model.source import Source
+from winwheels.patch import diff, series
+from winwheels.tools import environment, wine
+
+pytestmark = pytest.mark.builds
+
+OFFICIAL = Source(
+    pypi="torch-2.14.1-cp312-cp312-win_amd64.whl",
+    sha256="38bee9f2a2ccfc6898172a5075e4ba52522fbe143eeb099674fc67ab390e858d",
+)
+SCRIPT = "cmake/Modules_CUDA_fix/upstream/FindCUDA/select_compute_arch.cmake"
+AOTI = "torch/csrc/inductor/aoti_torch/c/macros.h"
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory, llvm):
+    """Every patch of 2.6.0 applies on the way, torch's too."""
+    return PatchedTree(tmp_path_factory.mktemp("libtorch"), llvm)
+
+
+def patched(data, name, plan):
+    for patch in plan.patches:
+        for change in series.read(patch):
+            if change.new == f"b/{name}":
+                data = diff.apply(data, change.hunks)
+    return data
+
+
+@pytest.fixture(scope="module")
+def real(tree):
+    """Version -> name -> the stock file and ours."""
+    old = {}
+    for patch, name in (
+        ("0001-gencode-lists", SCRIPT),
+        ("0101-exports-by-visibility", "c10/macros/Export.h"),
+    ):
+        with tree.before(patch):
+            stock = tree.text(name).encode()
+        old[name] = stock, tree.text(name).encode()
+    with zipfile.ZipFile(store.obtain(OFFICIAL, offline=False)) as wheel:
+        stock = {
+            SCRIPT: wheel.read(SCRIPT.replace("cmake/", "torch/share/cmake/Caffe2/", 1)),
+            AOTI: wheel.read(f"torch/include/{AOTI}"),
+        }
+    plan = plan_of("2.14.1", "msvc")
+    return {
+        "2.6.0": old,
+        "2.14.1": {name: (data, patched(data, name, plan)) for name, data in stock.items()},
+    }
+
+
+def test_a_patched_source_is_in_no_batch_so_editing_its_patch_recompiles_it_alone(tree):
+    rows = map(str.split, tree.text("cmake/batches.txt").splitlines())
+    batched = {f"{folder}/{name}" for _, folder, *names in rows for name in names}
+    plan = plan_of("2.6.0", "mingw-cross", "torch")
+    changed = {change.new[2:] for patch in plan.patches for change in series.read(patch)}
+    assert len(batched) > 800 and batched <= tree.names - changed
+
+
+def nvcc_flags(folder, script, typed):
+    (folder / "select.cmake").write_bytes(script)
+    lines = f'set(CUDA_VERSION 13.0)\ninclude(select.cmake)\ncuda_select_nvcc_arch_flags(flags [=[{typed}]=])\nmessage(STATUS "${{flags}}")\n'
+    (folder / "run.cmake").write_text(lines)
+    done = subprocess.run(
+        [Path(CMAKE_BIN_DIR, "cmake"), "-P", "run.cmake"],
+        cwd=folder,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    return None if done.returncode else done.stdout.strip().removeprefix("-- ").split(";")
+
+
+LISTS = {
+    "9.0a(9.0)": "sm_90a",
+    "8.6,8.9": "sm_86 sm_89",
+    "8.6+ptx": "sm_86 compute_86",
+    "sm_86": "sm_86",
+    '"75 120+PTX"': "sm_75 sm_120 compute_120",
+}
+
+
+@pytest.mark.parametrize(
+    ("version", "typed", "codes"),
+    [(v, *row) for v in ("2.6.0", "2.14.1") for row in LISTS.items()]
+    + [("2.6.0", "12.0f", "sm_120f")],
+)
+def test_gencode_lists_fail_on_the_stock_script_and_pass_on_ours(
+    real, tmp_path, version, typed, codes
+):
+    stock, ours = (nvcc_flags(tmp_path, script, typed) for script in real[version][SCRIPT])
+    right = [
+        word
+        for code in codes.split()
+        for word in ("-gencode", f"arch=compute_{code.split('_')[1]},code={code}")
+    ]
+    assert ours == right and stock != right
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="not run: needs nvcc")
+def test_nvcc_takes_what_the_patched_script_gives(real, tmp_path):
+    (tmp_path / "k.cu").write_text("__global__ void k() {}\n")
+    flags = nvcc_flags(tmp_path, real["2.6.0"][SCRIPT][1], "sm_86, 8.9+ptx 9.0a(9.0)")
+    subprocess.run(["nvcc", "--fatbin", "k.cu", *flags], cwd=tmp_path, check=True)
+    assert {arch.code for arch in binary.read_path(tmp_path / "k.fatbin").gpu} == {
+        "sm_86",
+        "sm_89",
+        "compute_89",
+        "sm_90a",
+    }
+
+
+def calls_through_import_table(llvm, folder, header, macro, target, shared):
+    for name in ("torch/headeronly/macros", "c10/macros"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        (folder / name / "cmake_macros.h").write_text("#define C10_BUILD_SHARED_LIBS\n" * shared)
+    (folder / "api.h").write_bytes(header)
+    (folder / "user.cpp").write_text(
+        f'#include "api.h"\n{macro} int f();\nint g() {{ return f(); }}\n'
+    )
+    command = [
+        llvm / "clang",
+        f"--target=x86_64-{target}",
+        "-ffreestanding",
+        "-I.",
+        "-S",
+        "-o-",
+        "user.cpp",
+    ]
+    return (
+        "__imp_"
+        in subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
+    )
+
+
+def test_l3_aoti_is_not_dllimport_in_a_static_build(real, llvm, tmp_path):
+    def imported(header, shared):
+        return calls_through_import_table(
+            llvm, tmp_path, header, "AOTI_TORCH_EXPORT", "pc-windows-msvc", shared
+        )
+
+    stock, ours = real["2.14.1"][AOTI]
+    assert (imported(stock, False), imported(ours, False), imported(ours, True)) == (
+        True,
+        False,
+        True,
+    )
+
+
+def test_mingw_objects_serve_both_variants(real, llvm, tmp_path):
+    stock, ours = real["2.6.0"]["c10/macros/Export.h"]
+    assert [
+        calls_through_import_table(llvm, tmp_path, h, "TORCH_API", "w64-mingw32", True)
+        for h in (stock, ours)
+    ] == [True, False]
+
+
+def compiled(*names, then="", flags=()):
+    """A probe that compiles real files, with stand-ins for the headers that need a build."""
+
+    def probe(tree, folder):
+        files.write(folder / "ATen/ATen.h", "")
+        files.write(folder / "ATen/Utils.h", "#define AT_DISALLOW_COPY_AND_ASSIGN(type)")
+        files.write(folder / "onnx/checker.h", "#define fail_check(text) throw text")
+        return tree.clang(folder, "".join(f"#include <{name}>\n" for name in names) + then, *flags)
+
+    return probe
+
+
+def configured(template):
+    def probe(tree, folder):
+        lines = "set(CMAKE_CXX_COMPILER /builder/clang)\nset(IMPL /builder/k.cpp)\n"
+        lines += f'configure_file("{tree.root / template}" made)\n'
+        return tree.script(folder, lines + 'file(READ made text)\nmessage("${text}")')
+
+    return probe
+
+
+def windows_h_with_the_top_level_flags(tree, folder):
+    flags = tree.text("CMakeLists.txt", "option(USE_MIMALLOC ", "if(USE_CCACHE)")
+    code = (
+        "#include <windows.h>\n#include <winsock2.h>\n#include <math.h>\ndouble interface = M_PI;"
+    )
+    return tree.project(folder, flags + "add_library(user user.c)", user=code)
+
+
+def sleef_generator(tree, folder):
+    lines = tree.text("third_party/sleef/CMakeLists.txt", "function(add_host_exe", "endfunction")
+    lines += (
+        "endfunction()\nset(SLEEF_HOST_C_COMPILER clang)\nadd_host_executable(mkalias mkalias.c)\n"
+    )
+    lines += "add_custom_target(made ALL COMMAND $<TARGET_FILE:mkalias>)"
+    return tree.project(folder, lines, mkalias="int main(void) { return 0; }")
+
+
+def blas_declarations(tree, folder):
+    code = (
+        tree.text("aten/src/ATen/native/BlasKernel.cpp", "#if AT_BLAS_USE", "#endif") + "#endif\n"
+    )
+    code += "void dot(std::complex<float> *z, int *n) { cdotu_(z, n, z, n, z, n); }"
+    flags = ("-include", "complex", "-Dffloat=float", "-DAT_BLAS_USE_CBLAS_DOT()=0")
+    return tree.clang(folder, code, *flags)
+
+
+def rewritten_protobuf_source(tree, folder):
+    (folder / "a.pb.cc").write_text("PROTOBUF_CONSTEXPR Model::Model() {}\n")
+    lines = f'set(FILENAME a.pb.cc)\ninclude("{tree.root}/cmake/ProtoBufPatch.cmake")\n'
+    return tree.script(folder, lines + 'file(READ a.pb.cc text)\nmessage("[${text}]")')
+
+
+def qnnpack(tree, folder):
+    lines = "set(CMAKE_POLICY_VERSION_MINIMUM 3.5)\n"
+    for name in ("cpuinfo", "FP16", "FXdiv", "psimd", "pthreadpool"):
+        lines += f'set({name.upper()}_SOURCE_DIR "{tree.root}/third_party/{name}")\n'
+    for name in ("TESTS", "BENCHMARKS"):
+        lines += f'set(PYTORCH_QNNPACK_BUILD_{name} OFF CACHE BOOL "")\n'
+    source = tree.root / "aten/src/ATen/native/quantized/cpu/qnnpack"
+    lines += f'add_compile_options(-O2)\nadd_subdirectory("{source}" q EXCLUDE_FROM_ALL)\n'
+    lines += f'add_executable(linear "{Path(__file__).with_name("quantized_linear.cc")}")\n'
+    lines += f'target_include_directories(linear PRIVATE "{source}/src")\n'
+    return tree.project(
+        folder, lines + "target_link_libraries(linear pytorch_qnnpack cpuinfo fp16)"
+    )
+
+
+# Patch -> a probe, and the fault as the probe prints it.
+FAULTS = {
+    "0003-compiler-path-in-build-strings": (configured("caffe2/core/macros.h.in"), "/builder/"),
+    "0004-kernel-includes-by-relative-path": (
+        configured("cmake/IncludeSource.cpp.in"),
+        "/builder/",
+    ),
+    "0103-windows-h-macros": (windows_h_with_the_top_level_flags, r"error: .*\n.*interface"),
+    "0104-header-name-case": (compiled("c10/util/tempfile.cpp"), "'Windows.h' file not found"),
+    "0105-windows-not-msvc": (
+        compiled("c10/util/env.cpp", "c10/core/impl/alloc_cpu.cpp"),
+        "(?s)undeclared identifier 'setenv'.*undeclared identifier 'posix_memalign'",
+    ),
+    "0107-fallthrough-address": (
+        compiled(
+            "ATen/core/boxing/BoxedKernel.h",
+            then="bool f(c10::BoxedKernel& kernel) { return kernel.isFallthrough(); }",
+        ),
+        "_ZN3c1018fallthrough_kernelE",
+    ),
+    "0108-missing-includes": (
+        compiled("c10/util/tempfile.cpp"),
+        "undeclared identifier '_SH_DENYNO'",
+    ),
+    "0109-missing-prototypes": (
+        compiled(
+            "torch/csrc/jit/codegen/fuser/cpu/temp_file.h", flags=["-Werror=missing-prototypes"]
+        ),
+        "no previous prototype for function 'wmkstemps'",
+    ),
+    "0110-onnx-optional-macro": (
+        compiled(
+            "onnx/common/path.h",
+            then="enum Kind { OPTIONAL = 1 };",
+            flags=["-DONNX_NAMESPACE=onnx"],
+        ),
+        "error: expected identifier",
+    ),
+    "0111-sleef-host-tools": (sleef_generator, "/bin/mkalias: not found"),
+    "0112-complex-dot-by-cblas": (blas_declarations, r"call\w*\s+cdotu_"),
+    "0113-demangle": (
+        compiled("c10/util/Type_demangle.cpp", "c10/util/Type_no_demangle.cpp"),
+        r"(?s)\A(?!.*__cxa_demangle).*_ZN3c108demangle",
+    ),
+    "0201-flatbuffers-version": (
+        compiled("torch/csrc/jit/serialization/mobile_bytecode_generated.h"),
+        "Non-compatible flatbuffers version",
+    ),
+    "0202-protobuf-constexpr": (rewritten_protobuf_source, r"\[ Model::Model"),
+}
+
+
+@pytest.mark.parametrize("patch", FAULTS)
+def test_the_fault_shows_before_its_patch_and_not_after(tree, tmp_path_factory, patch):
+    probe, fault = FAULTS[patch]
+    with tree.before(patch):
+        stock = probe(tree, tmp_path_factory.mktemp("stock"))
+    ours = probe(tree, tmp_path_factory.mktemp("ours"))
+    assert re.search(fault, stock.stdout), stock.stdout
+    assert ours.returncode == 0 and not re.search(fault, ours.stdout), ours.stdout
+
+
+def test_qnnpack_builds_for_windows_and_its_linear_kernels_are_exact(tree, tmp_path_factory):
+    with tree.before("0106-qnnpack-on-windows"):
+        stock = qnnpack(tree, tmp_path_factory.mktemp("stock"))
+    assert "Unrecognized CMAKE_SYSTEM_PROCESSOR = AMD64" in stock.stdout
+    ours = qnnpack(tree, folder := tmp_path_factory.mktemp("ours"))
+    assert ours.returncode == 0, ours.stdout
+    said = folder / "said"
+    with wine.windows(environment.bare(folder, folder)) as windows, said.open("w") as file:
+        command = [*windows.launcher, folder / "b/linear.exe"]
+        subprocess.run(command, env=windows.env, stdout=file, check=True)
+    best = "AVX2" if "avx2" in Path("/proc/cpuinfo").read_text() else "SSE2"
+    assert said.read_text().splitlines() == [f"{best}: 252 of 252", "SSE2: 252 of 252"]
+
+
+def test_every_patch_that_mends_a_fault_has_a_test():
+    """03xx and 04xx are for speed, which benchmarks/ measures."""
+    patches = {patch.path.stem for patch in plan_of("2.6.0", "mingw-cross").patches}
+    without_probe = {name[:4] for name in patches - set(FAULTS) if name < "03"}
+    assert without_probe == {"0001", "0002", "0101", "0106"}  # each has a test of its own above
