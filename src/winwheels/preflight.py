@@ -15,6 +15,7 @@ from winwheels.text import size_text
 def check(plan: Plan, stages: Sequence[str]) -> None:
     if "compile" in stages:
         check_host(plan.toolchain, f"`doit plan:{plan.recipe} --toolchain {plan.toolchain.name}`")
+        _check_other_machines(plan)
         if not plan.folders.build.exists():
             check_disk(places.work(), plan.disk)
             if plan.toolchain.toolset:
@@ -31,6 +32,16 @@ def check(plan: Plan, stages: Sequence[str]) -> None:
                 "write to.",
                 "Choose another with --out.",
             )
+
+
+def _check_other_machines(plan: Plan) -> None:
+    if places.variable("WINWHEELS_REDIS") or places.variable("WINWHEELS_DISTCC"):
+        from winwheels.compile import ccache, farm
+
+        if ccache.is_shared(plan):
+            ccache.redis_url()
+            if farm.workers() and farm.can_serve(plan):
+                farm.find("distcc")
 
 
 def _check_compiler(plan: Plan) -> None:

@@ -236,3 +236,13 @@ def test_a_missing_distcc_or_a_wrong_network_is_named(project, monkeypatch):
     monkeypatch.setenv("WINWHEELS_DISTCC", f"127.0.0.1:{free_port()}")
     monkeypatch.setattr(shutil, "which", lambda *words, **options: None)
     assert "apt-get install -y --no-install-recommends distcc" in project.fails("compile:hello")
+    assert not project.work.exists()
+
+
+@pytest.mark.builds
+@pytest.mark.parametrize("variable", ["WINWHEELS_REDIS", "WINWHEELS_DISTCC"])
+def test_a_wrong_address_is_refused_before_anything_is_fetched(project, monkeypatch, variable):
+    project.recipe(sources.PLAIN, top='build = "cmake"')
+    monkeypatch.setenv(variable, "a.test:70000")
+    assert variable in project.fails("build:hello") and not project.work.exists()
+    project.ok("patch:hello")

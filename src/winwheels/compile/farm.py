@@ -45,6 +45,10 @@ def workers() -> list[Worker]:
     return listed
 
 
+def can_serve(plan: Plan) -> bool:
+    return "mingw-cross" in plan.toolchain.lineage
+
+
 def find(name: str) -> str:
     if found := shutil.which(name, path=os.defpath) or shutil.which(name):
         return found
@@ -66,7 +70,7 @@ class Farm:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._folder = plan, plan.folders.temp / "farm"
         self._workers = workers() if ccache.is_shared(plan) else []
-        if self._workers and "mingw-cross" not in plan.toolchain.lineage:
+        if self._workers and not can_serve(plan):
             console.say("WINWHEELS_DISTCC is for mingw-cross only; compiling here", "compile")
             self._workers = []
         self._distcc = find("distcc") if self._workers else ""
