@@ -77,8 +77,12 @@ def logged(
     log: Path,
     limit: float | None = None,
     on_line: Callable[[str], None] = lambda line: None,
+    on_peak: Callable[[int], None] = lambda mib: None,
 ) -> int | None:
-    """Run a command, adding it and all its output to a log. None: stopped at `limit` seconds."""
+    """Run a command, adding it and all its output to a log. None: stopped at `limit` seconds.
+
+    On Linux, `on_peak` gets the memory of the largest process that it took.
+    """
     log.parent.mkdir(parents=True, exist_ok=True)
     trouble: list[OSError] = []
 
@@ -99,14 +103,28 @@ def logged(
         with started(command, env=env, cwd=cwd, **output) as child:
             reader = threading.Thread(target=copy, args=(child.stdout, file), daemon=True)
             reader.start()
-            try:
-                code: int | None = child.wait(limit)
-            except subprocess.TimeoutExpired:
-                code = None
+            code = _wait(child, limit, on_peak)
         reader.join(_GRACE)
     if trouble:
         raise OSError(trouble[0].errno, trouble[0].strerror, str(log))
     return code
+
+
+def _wait(
+    child: "subprocess.Popen[bytes]", limit: float | None, on_peak: Callable[[int], None]
+) -> int | None:
+    if sys.platform == "win32":
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            child.wait(limit)
+    else:
+        start = time.monotonic()
+        while not (ended := os.wait4(child.pid, 0 if limit is None else os.WNOHANG))[0]:
+            if limit is not None and time.monotonic() > start + limit:
+                return None
+            time.sleep(0.02)
+        child.returncode = os.waitstatus_to_exitcode(ended[1])
+        on_peak(ended[2].ru_maxrss >> 10)
+    return child.returncode
 
 
 def _end(child: "subprocess.Popen[bytes]") -> None:

@@ -170,3 +170,12 @@ def test_a_new_pin_remakes_what_a_step_wrote_into_the_source_undeclared(project)
         project.recipe(sources.with_cmake(lines) | {"other.c": other}, top=CMAKE)
         project.ok("compile:hello")
     assert len(list(project.work.glob("hello-*/t/src/made.h"))) == 1
+
+
+def test_the_largest_process_is_this_build_s_own(project):
+    def largest(mib):
+        project.recipe(with_step(f"dd if=/dev/zero of=/dev/null count=1 bs={mib}M"), top=CMAKE)
+        return project.ok("compile:hello", "--json").json["compile"]["largest_process_mib"]
+
+    assert 1500 <= largest(1500) < 1550
+    assert largest(1) < 1500

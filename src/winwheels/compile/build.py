@@ -64,10 +64,8 @@ def _build(plan: Plan, before: Outcome, env: dict[str, str], farm: Farm) -> Outc
     seconds = time.monotonic() - started
     cost: dict[str, Any] = {"steps": run.steps, "jobs": run.jobs, "seconds": round(seconds, 1)}
     if sys.platform != "win32":
-        import resource
-
         cost["cpu_seconds"] = round(_children_cpu() - cpu_before, 1)
-        cost["largest_process_mib"] = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10
+        cost["largest_process_mib"] = max(run.peaks)
     cost["source_files_overwritten"] = worktree.survey(folders).overwritten
     cost |= {"cache": cached, "distcc": sent}
     saved = f", {cached['hits']:,} from the cache" * bool(cached["hits"])
@@ -97,6 +95,7 @@ class _Run:
     def __init__(self, plan: Plan, env: dict[str, str], farm: Farm) -> None:
         self.plan, self.env, self.farm, self.jobs, self.steps = plan, env, farm, plan.jobs, 0
         self.outdated: set[str] = set()
+        self.peaks: list[int] = []
         self.log = plan.folders.log("compile")
         # A CMake cache outlives options that were taken back, and remembers every probe that a
         # kill or a full disk made fail. Keep it only if it got as far as compiling, as now set.
@@ -179,6 +178,7 @@ class _Run:
                     log=self.log,
                     limit=stage.seconds_left(self.plan),
                     on_line=self.on_line,
+                    on_peak=self.peaks.append,
                 )
             finally:
                 if self.steps:
