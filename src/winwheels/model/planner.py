@@ -14,8 +14,7 @@ from winwheels.model.choice import Choice, choose
 from winwheels.model.inventory import files_in, find_patches, hashed
 from winwheels.model.kits import choose_kits, locked_for, python_version
 from winwheels.model.plan import Folders, Plan, Smoke, Wheel
-from winwheels.model.recipe import BasedRecipe, Settings, When, recipe_file
-from winwheels.model.recipe import located as located
+from winwheels.model.recipe import BasedRecipe, Settings, When, located, recipe_file
 from winwheels.model.request import Request
 from winwheels.model.toolchain import Toolchain
 from winwheels.places import Host

@@ -8,7 +8,7 @@ from winwheels.fetch.gather import gather
 from winwheels.fetch.unpack import Tree
 from winwheels.model.choice import Choice, choose
 from winwheels.model.inventory import find_patches
-from winwheels.model.planner import located
+from winwheels.model.recipe import located
 from winwheels.model.request import Request
 from winwheels.patch import series
 from winwheels.pin.requirements import asked_by_source, lock_requirements

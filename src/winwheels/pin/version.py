@@ -16,8 +16,7 @@ from winwheels.fetch.download import Unavailable, public
 from winwheels.model import document
 from winwheels.model.choice import Choice
 from winwheels.model.kits import recipe_lock
-from winwheels.model.planner import located
-from winwheels.model.recipe import Name, When, recipe_file
+from winwheels.model.recipe import Name, When, located, recipe_file
 from winwheels.model.source import KINDS, Source
 from winwheels.text import read_text
 
