@@ -1,12 +1,16 @@
 """ccache hits across work folders, also with the settings and flags of the Windows toolchains."""
 
+import os
 import shutil
 
 import pytest
 from support import sources
-from support.project import CHECKOUT
+from support.project import CHECKOUT, sha256
 
 from winwheels.compile import ccache, windows_cache
+from winwheels.fetch import store
+from winwheels.model.plan import Kit, Plan
+from winwheels.model.source import Source
 
 pytestmark = pytest.mark.builds
 
@@ -85,3 +89,15 @@ def test_a_cache_that_would_hide_headers_from_ninja_is_not_used(project, hello):
 def test_mingw_cross_hits_in_another_folder(hello):
     objects = hello("first", "mingw-cross")[2]
     assert hello("second/deeper", "mingw-cross")[:3] == (3, 0, objects)
+
+
+def test_fetch_mirrors_ccache_if_it_can_be_had(project, hello, server, monkeypatch):
+    url = server.serve("/ccache.conda", data := os.urandom(9))
+    locked = Kit(project.root, (Source(url=url, sha256=sha256(data)),))
+    monkeypatch.setattr(windows_cache, "kit", lambda: locked)
+    monkeypatch.setattr(Plan, "locked", {})  # the compiler, which would be 400 MB to copy
+    fetch = ("fetch:hello", "--toolchain", "cl", "--mirror", project.root / "mirror")
+    assert "ccache cannot be had" in project.ok(*fetch, "--offline").err
+    project.ok(*fetch)
+    store.path_of(sha256(data)).unlink()
+    assert (project.root / "mirror" / sha256(data)).read_bytes() == data

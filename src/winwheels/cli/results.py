@@ -34,6 +34,7 @@ def conclude(plan: Plan, goal: str, arguments: Arguments) -> None:
 
 def _fetch_the_rest(plan: Plan, mirror: str) -> None:
     """After `fetch:R`, a build needs no network: on this machine, or with the mirror on any."""
+    from winwheels.compile import windows_cache
     from winwheels.fetch import git, store
     from winwheels.fetch.gather import gather
     from winwheels.fetch.hashes import settled
@@ -42,6 +43,7 @@ def _fetch_the_rest(plan: Plan, mirror: str) -> None:
         _fetch_the_rest(need, mirror)
     locked = {package.sha256: package for some in plan.locked.values() for package in some}
     gather(locked.values(), offline=plan.request.offline)
+    locked |= {package.sha256: package for package in windows_cache.fetch(plan)}
     console.say(f"{count(len(locked), 'locked package')} of {plan.recipe} verified", "fetch")
     for source in (*settled(plan.sources), *locked.values()) if mirror else ():
         if source.git:

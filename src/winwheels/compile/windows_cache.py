@@ -9,8 +9,10 @@ from pathlib import Path
 from winwheels import console, files, places
 from winwheels.compile import ccache, probe, setup
 from winwheels.errors import FetchError
+from winwheels.fetch.gather import gather
 from winwheels.model.lock import read_lock
 from winwheels.model.plan import Kit, Plan
+from winwheels.model.source import Source
 from winwheels.tools import kits
 
 VARIABLE = "WINWHEELS_LOCKED_CCACHE"
@@ -22,6 +24,17 @@ def kit() -> Kit:
     packages = tuple(source for one in sets for source in one.sources())
     name = f"ccache-{files.digest([package.sha256 for package in packages])[:10]}"
     return Kit(places.tools() / name, packages)
+
+
+def fetch(plan: Plan) -> tuple[Source, ...]:
+    """For a later build with no network. Gives the packages, if the plan wants and has them."""
+    if VARIABLE in plan.toolchain.compiler_cache and ccache.is_on(plan):
+        try:
+            gather(packages := kit().packages, offline=plan.request.offline)
+            return packages
+        except FetchError:
+            console.say("ccache cannot be had, so a build with no network goes without", "fetch")
+    return ()
 
 
 def install(*, offline: bool) -> Path:
