@@ -1,15 +1,23 @@
-"""Our optimised torch beside the official one, under Wine. Usage: torch_speed.py OURS OFFICIAL
+"""Our optimised libtorch beside the official torch, under Wine.
 
-The torch wheel has the very objects of the shared libtorch, and Python lets one program time both
-ABIs. The wheels take turns, three times, each with its default threads and quantized engine. A
-figure is the shortest of all calls, so that other work on the machine counts little.
+usage: torch_speed.py OFFICIAL OURS...
+
+Each of OURS is a libtorch wheel, shared or static, and runs torch_speed/work.cpp. The official
+wheel has another ABI, and does the same from Python, which adds some microseconds to a call. The
+wheels take turns, three times, each with its default threads and its quantized engine. A figure is
+the shortest of all calls, so that other work on the machine counts little.
 """
 
 import json
+import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
+from measure import WINWHEELS, scratch
 from under_wine import python_with
+
+RUN = "import subprocess, sys; subprocess.run(sys.argv[1])"
 
 PROGRAM = """
 import json, time, torch
@@ -17,8 +25,6 @@ from torch import nn
 
 torch.manual_seed(0)
 torch.set_grad_enabled(False)
-engines = torch.backends.quantized.supported_engines
-torch.backends.quantized.engine = "qnnpack" if "qnnpack" in engines else "x86"
 a, images = torch.randn(1024, 1024), torch.randn(8, 3, 64, 64)
 widths = [3, 32, 64, 128]
 stages = [(nn.Conv2d(i, o, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)) for i, o in zip(widths, widths[1:])]
@@ -38,12 +44,34 @@ works = {"matmul": lambda: a @ a, "conv net": lambda: net(images), "quantized li
 print("times", json.dumps({name: shortest(work) for name, work in works.items()}))
 """  # noqa: E501
 
-with python_with(Path(sys.argv[1])) as ours, python_with(Path(sys.argv[2])) as official:
-    rounds = []
-    for python in 3 * (ours, official):
-        said = python("-c", f"exec({PROGRAM!r})")
+
+def built_against(wheel: Path, folder: Path) -> Path:
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder)
+    package, build = folder / wheel.name.split("-")[0], folder / "b"
+    options = ["-GNinja", "-DCMAKE_BUILD_TYPE=Release", f"-DCMAKE_PREFIX_PATH={package}"]
+    options += [
+        f"-DMINGW_SHARED_RUNTIME={package.name == 'libtorch'}",
+        f"--install-prefix={folder}",
+    ]
+    source = Path(__file__).with_suffix("")
+    for words in (["-S", source, "-B", build, *options], ["--build", build, "--target", "install"]):
+        subprocess.run([*WINWHEELS, "shell", "--", "cmake", *words], check=True, stdout=sys.stderr)
+    return folder / "bin" / "work.exe"
+
+
+official, *ours = map(Path, sys.argv[1:])
+with scratch() as folder, python_with(official) as python:
+    commands: dict[Path, tuple[str | Path, ...]] = {official: ("-c", f"exec({PROGRAM!r})")}
+    commands |= {wheel: ("-c", RUN, built_against(wheel, folder / wheel.stem)) for wheel in ours}
+    best: dict[Path, dict[str, float]] = {wheel: {} for wheel in commands}
+    for wheel in 3 * list(commands):
+        said = python(*commands[wheel])
         lines = [line for line in said.splitlines() if line.startswith("times ")] or sys.exit(said)
-        rounds.append(json.loads(lines[0].removeprefix("times ")))
-for name in rounds[0]:
-    mine, theirs = (min(times[name] for times in rounds[turn::2]) for turn in (0, 1))
-    print(f"{name}: {mine * 1e3:.2f} ms against {theirs * 1e3:.2f} ms, {mine / theirs:.2f} times")
+        for name, seconds in json.loads(lines[0].removeprefix("times ")).items():
+            best[wheel][name] = min(seconds, best[wheel].get(name, seconds))
+for wheel in ours:
+    print(wheel.name)
+    for name, theirs in best[official].items():
+        mine = best[wheel][name]
+        print(f"  {name}: {mine * 1e3:.2f} against {theirs * 1e3:.2f} ms: {mine / theirs:.2f}")

@@ -40,6 +40,23 @@ void matmul() {
   EXPECT(agrees(torch::view_as_real(z.vdot(z.flip(0))), "complex_dot"));
 }
 
+// Large enough to be shared among threads, in every layout. Small whole numbers make them exact.
+void large_products() {
+  at::set_num_threads(2);
+  for (int rows : {261, 70}) {
+    auto a = torch::randint(-4, 5, {rows, 250}, torch::kLong), b = torch::randint(-4, 5, {250, 331 - rows}, torch::kLong);
+    auto product = a.mm(b);
+    for (auto type : {torch::kFloat, torch::kDouble}) {
+      for (auto left : {a.to(type), a.to(type).t().contiguous().t()}) {
+        for (auto right : {b.to(type), b.to(type).t().contiguous().t()}) {
+          EXPECT(product.to(type).addmm(left, right, 2, 3).equal(5 * product.to(type)));
+          EXPECT(torch::full(product.sizes(), NAN, type).addmm_(left, right, 0).equal(product.to(type)));
+        }
+      }
+    }
+  }
+}
+
 void conv() {
   EXPECT(agrees(torch::conv2d(given("image"), given("kernel"), given("bias"), 1, 1), "convolved"));
 }
@@ -152,7 +169,7 @@ int main(int count, char** words) {
       {"matmul", matmul},       {"conv", conv},         {"autograd", autograd},
       {"training", training},   {"threads", threads},   {"custom_operator", custom_operator},
       {"exception", exception}, {"cuda", cuda},         {"save_and_load", save_and_load},
-      {"quantized", quantized}, {"torchscript", torchscript},
+      {"quantized", quantized}, {"torchscript", torchscript}, {"large_products", large_products},
   };
   try {
     EXPECT(count == 3);

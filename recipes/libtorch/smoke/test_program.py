@@ -10,7 +10,7 @@ from pathlib import Path
 PROGRAM = Path(os.environ["WINWHEELS_SMOKE_PROGRAMS"], "checks.exe")
 EXPECTED = Path(__file__).with_name("expected.pt")
 CHECKS = "matmul conv autograd training custom_operator exception threads save_and_load"
-CHECKS += " torchscript quantized"
+CHECKS += " torchscript quantized large_products"
 
 FOLDER = Path(tempfile.mkdtemp())
 shutil.copy(PROGRAM, FOLDER)
