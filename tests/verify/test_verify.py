@@ -1,7 +1,11 @@
 import os
 import re
+import subprocess
+import zipfile
+from pathlib import Path
 
 import pytest
+from cmake import CMAKE_BIN_DIR
 from support import sources
 from support.project import sha256
 
@@ -91,3 +95,32 @@ def test_the_second_plan_keeps_nothing_of_the_first_ones_folder(
     assert plan.folders.root.name not in files.to_json(second).decode()
     assert len(second.folders.root.name) < len(plan.folders.root.name)
     assert (second.sources, second.kits, second.wheel) == (plan.sources, plan.kits, plan.wheel)
+
+
+NAMES_ITS_PREFIX = """\
+file(WRITE ${CMAKE_BINARY_DIR}/a.pc "libdir=${CMAKE_INSTALL_PREFIX}/HERE\\nother=/usr/lib\\n")
+file(WRITE ${CMAKE_BINARY_DIR}/a.cmake "file(SIZE \\"${CMAKE_INSTALL_PREFIX}/HERE/hello.dll\\" size)")
+install(FILES ${CMAKE_BINARY_DIR}/a.pc ${CMAKE_BINARY_DIR}/a.cmake DESTINATION HERE/deep/er)
+"""
+
+
+@pytest.mark.builds
+@pytest.mark.parametrize(
+    ("source", "top", "here"),
+    [
+        (sources.PLAIN, CMAKE, "lib"),
+        (sources.WITH_BACKEND, CMAKE + 'packages = ["hello"]', "hello"),
+        (sources.WITH_BACKEND, "", "hello"),
+    ],
+    ids=["wrapped", "packages", "backend"],
+)
+def test_cmake_and_pkg_config_files_find_the_prefix_where_the_wheel_is(project, source, top, here):
+    lines = NAMES_ITS_PREFIX.replace("HERE", here)
+    project.recipe(sources.with_cmake(lines, source), top=top)
+    with zipfile.ZipFile(project.ok("wheel:hello").out.strip()) as wheel:
+        wheel.extractall("site")
+    files.remove(project.work)
+    (folder,) = project.folder.glob("site/**/deep/er")
+    pkg_config = f"libdir=${{pcfiledir}}/../../../{here}\nother=/usr/lib\n"
+    assert (folder / "a.pc").read_text() == pkg_config
+    subprocess.run([Path(CMAKE_BIN_DIR, "cmake"), "-P", folder / "a.cmake"], check=True)

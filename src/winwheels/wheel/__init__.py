@@ -7,6 +7,8 @@ from winwheels.model.plan import Plan
 from winwheels.stage import Inputs, Outcome, Stage
 from winwheels.text import size_text, some
 
+_METHOD = "2"  # raise it when the same build would give another wheel
+
 
 def _inputs(plan: Plan, before: Outcome) -> Inputs:
     wheel, toolchain = plan.wheel, plan.toolchain
@@ -14,6 +16,7 @@ def _inputs(plan: Plan, before: Outcome) -> Inputs:
     wrapping = {"`packages`": wheel.packages, "`requires`": wheel.requires}
     return {
         "what was compiled": before.digest,
+        "the way that wheels are finished": _METHOD,
         **{key: files.digest(value) for key, value in wrapping.items() if value},
         "the wheel's name": f"{wheel.name} {wheel.summary}",
         "the list of licences": files.digest(wheel.licenses, toolchain.licenses),

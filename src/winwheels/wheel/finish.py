@@ -15,6 +15,7 @@ from winwheels.errors import WheelError, suggest
 from winwheels.model.plan import Plan
 from winwheels.tools.activate import tool_environment
 from winwheels.tools.environment import expand
+from winwheels.wheel.relocate import relocate
 
 _USUAL_LICENCES = re.compile(r"(LICEN[CS]E|COPYING|NOTICE)([._-].*)?", re.IGNORECASE)
 
@@ -23,6 +24,7 @@ def finish(plan: Plan, raw: Path, content: Path) -> tuple[str, dict[str, str]]:
     """Gives the wheel's file name, and the hash of each DLL that was added."""
     with zipfile.ZipFile(raw) as archive:
         archive.extractall(content)
+    relocate(plan, content)
     env = tool_environment(plan)
     name = _rename(plan, raw, content)
     _add_licences(plan, next(content.glob("*.dist-info")), env)

@@ -31,10 +31,14 @@ install(DIRECTORY {folders} DESTINATION {destination})
 """
 
 
+def module_of(plan: Plan) -> str:
+    return re.sub(r"\W+", "_", plan.wheel.distribution.lower())
+
+
 def _around_the_tree(plan: Plan, project: Path) -> dict[str, Any]:
     """Lays out one package that holds the whole install tree. Gives its entry points."""
     wheel, install = plan.wheel, plan.folders.install
-    module = re.sub(r"\W+", "_", wheel.distribution.lower())
+    module = module_of(plan)
     dll_folder = (
         "bin" if any(install.glob("bin/*.dll")) and not any(install.glob("lib/*.dll")) else "lib"
     )
