@@ -10,6 +10,8 @@ import pytest
 from support import sources
 from support.project import CHECKOUT, git, sha256
 
+from winwheels.tools import wine
+
 pytestmark = pytest.mark.builds
 CMAKE = 'build = "cmake"\n'
 
@@ -236,3 +238,18 @@ def test_a_backend_that_is_not_pinned_names_the_command_that_pins_it(project):
     lock = (project.folder / "recipes/hello/1.0.lock").read_text()
     assert "flit_core-" in lock and "://" not in lock
     assert project.ok("wheel:hello").out.endswith("hello-1.0+mingw-py2.py3-none-win_amd64.whl\n")
+
+
+def test_a_start_that_wine_fumbles_is_repeated_and_a_failing_test_is_not(project, monkeypatch):
+    real, server = wine.require()
+    script = (
+        f'case "$*" in *runner.py*) mkdir "$0.once" 2>/dev/null && exit 1;; esac\nexec {real} "$@"'
+    )
+    (fumbler := project.write("wine", f"#!/bin/sh\n{script}\n")).chmod(0o755)
+    monkeypatch.setattr(wine, "require", lambda: (str(fumbler), server))
+    project.recipe(sources.PLAIN, top=CMAKE)
+    project.write("recipes/hello/smoke/test_a.py", "def test_a(): pass")
+    project.write("recipes/hello/smoke/test_b.py", "import os\nos._exit(1)")
+    said = project.run("smoke:hello").err
+    assert said.count("trying once more") == 1
+    assert "test_b.py: Python ended with exit code 1" in said and "test_a.py" not in said

@@ -4,12 +4,13 @@ import json
 import re
 import shutil
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from winwheels import files, places, process, stage
+from winwheels import console, files, places, process, stage
 from winwheels.errors import SmokeError
 from winwheels.explain import explain
 from winwheels.model.lock import project_of
@@ -124,18 +125,30 @@ class _Session:
         *arguments: str | Path,
         limit: float,
         env: dict[str, str] | None = None,
-        **options: Any,
+        on_line: Callable[[str], None] = lambda line: None,
     ) -> int | None:
         words = [windows_path(word) if isinstance(word, Path) else word for word in arguments]
         left = stage.seconds_left(self.plan)
-        code = process.logged(
+        heard = False
+
+        def hear(line: str) -> None:
+            nonlocal heard
+            heard = True
+            on_line(line)
+
+        run = partial(
+            process.logged,
             [*self.windows.launcher, str(exe), "-X", "utf8", "-I", *words],
             env=(env or self.windows.env) | self.env,
             cwd=self.folder / "tests",
             log=self.log,
             limit=limit if left is None else min(limit, left),
-            **options,
+            on_line=hear,
         )
+        # Wine can fail to start a program, and say nothing. The runner speaks before any test.
+        if (code := run()) == 1 and self.windows.launcher and not heard:
+            console.say("Wine did not start Python; trying once more", "smoke")
+            code = run()
         if code is None and left is not None and left < limit:
             raise stage.out_of_time("during the smoke tests")
         return code
