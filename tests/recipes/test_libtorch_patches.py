@@ -190,6 +190,11 @@ def configured(template):
     return probe
 
 
+def mimalloc_turned_off(tree, folder):
+    lines = tree.text("CMakeLists.txt", "option(USE_MIMALLOC ", "endif()") + "endif()\n"
+    return tree.script(folder, f'set(WIN32 1)\n{lines}message("mimalloc: ${{USE_MIMALLOC}}")')
+
+
 def windows_h_with_the_top_level_flags(tree, folder):
     flags = tree.text("CMakeLists.txt", "option(USE_MIMALLOC ", "if(USE_CCACHE)")
     code = (
@@ -244,6 +249,7 @@ FAULTS = {
         configured("cmake/IncludeSource.cpp.in"),
         "/builder/",
     ),
+    "0102-mimalloc-optional": (mimalloc_turned_off, "mimalloc: ON"),
     "0103-windows-h-macros": (windows_h_with_the_top_level_flags, r"error: .*\n.*interface"),
     "0104-header-name-case": (compiled("c10/util/tempfile.cpp"), "'Windows.h' file not found"),
     "0105-windows-not-msvc": (
