@@ -38,7 +38,7 @@ def test_a_kill_in_each_stage_in_turn_then_two_builds_at_once(hello, server, mon
     work = hello.work / "hello-1.0-mingw-cross"
     moments = [
         (lambda: server.requests, signal.SIGINT),
-        ((work / "unpack/100").exists, signal.SIGKILL),
+        ((work / "unpack/pack").exists, signal.SIGKILL),
         ((work / "t/src/pad/100").exists, signal.SIGKILL),
         ((work / "t/b/CMakeFiles/CMakeScratch").exists, signal.SIGKILL),
         ((work / "t/b/build.ninja").exists, signal.SIGINT),
