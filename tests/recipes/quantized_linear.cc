@@ -47,21 +47,28 @@ static bool is_exact(size_t rows, size_t depth, size_t channels, pthreadpool_t t
   return ours == right;
 }
 
+static void try_shapes(const char* kernel, pthreadpool_t threads) {
+  int exact = 0, all = 0;
+  for (const size_t rows : {1, 3, 4, 5, 64, 67}) {
+    for (const size_t depth : {1, 2, 7, 65, 256, 257, 530}) {
+      for (const size_t channels : {1, 4, 7, 16, 19, 64, 85}) {
+        exact += is_exact(rows, depth, channels, threads);
+        all++;
+      }
+    }
+  }
+  std::printf("%s: %d of %d\n", kernel, exact, all);
+}
+
 int main() {
   pytorch_qnnp_initialize();
   const pthreadpool_t threads = pthreadpool_create(2);
-  for (const bool avx2 : {cpuinfo_has_x86_avx2(), false}) {
-    cpuinfo_isa.avx2 = avx2;
-    int exact = 0, all = 0;
-    for (const size_t rows : {1, 3, 4, 5, 64, 67}) {
-      for (const size_t depth : {1, 2, 7, 256, 257, 530}) {
-        for (const size_t channels : {1, 4, 7, 16, 19, 64, 85}) {
-          exact += is_exact(rows, depth, channels, threads);
-          all++;
-        }
-      }
+  for (const auto [kernel, has] : {std::pair{"avx512_vnni", &cpuinfo_isa.avx512vnni}, {"avx2", &cpuinfo_isa.avx2}}) {
+    if (*has) {
+      try_shapes(kernel, threads);
+      *has = false;
     }
-    std::printf("%s: %d of %d\n", avx2 ? "AVX2" : "SSE2", exact, all);
   }
+  try_shapes("sse2", threads);
   pthreadpool_destroy(threads);
 }

@@ -315,8 +315,9 @@ def test_qnnpack_builds_for_windows_and_its_linear_kernels_are_exact(tree, tmp_p
     with wine.windows(environment.bare(folder, folder)) as windows, said.open("w") as file:
         command = [*windows.launcher, folder / "b/linear.exe"]
         subprocess.run(command, env=windows.env, stdout=file, check=True)
-    best = "AVX2" if "avx2" in Path("/proc/cpuinfo").read_text() else "SSE2"
-    assert said.read_text().splitlines() == [f"{best}: 252 of 252", "SSE2: 252 of 252"]
+    flags = Path("/proc/cpuinfo").read_text().split()
+    kernels = [name for name in ("avx512_vnni", "avx2", "sse2") if name in flags]
+    assert said.read_text().splitlines() == [f"{name}: 294 of 294" for name in kernels]
 
 
 def test_every_patch_that_mends_a_fault_has_a_test():
