@@ -32,6 +32,9 @@ net = nn.Sequential(*(layer for stage in stages for layer in stage), nn.Flatten(
 linear = torch.ao.nn.quantized.Linear(1024, 1024)
 linear.set_weight_bias(torch.quantize_per_tensor(a, 0.05, 0, torch.qint8), a[0])
 batch = torch.quantize_per_tensor(a[:64], 0.05, 64, torch.quint8)
+conv = torch.ao.nn.quantized.Conv2d(64, 64, 3, padding=1)
+conv.set_weight_bias(torch.quantize_per_tensor(torch.randn(64, 64, 3, 3), 0.05, 0, torch.qint8), a[0, :64])
+image = torch.quantize_per_tensor(torch.randn(1, 56, 56, 64), 0.05, 64, torch.quint8).permute(0, 3, 1, 2)
 
 def shortest(work):
     times, end = [], time.perf_counter() + 2
@@ -40,7 +43,8 @@ def shortest(work):
         times.append(time.perf_counter() - start)
     return min(times)
 
-works = {"matmul": lambda: a @ a, "conv net": lambda: net(images), "quantized linear": lambda: linear(batch)}
+works = {"matmul": lambda: a @ a, "conv net": lambda: net(images)}
+works |= {"quantized linear": lambda: linear(batch), "quantized conv": lambda: conv(image)}
 print("times", json.dumps({name: shortest(work) for name, work in works.items()}))
 """  # noqa: E501
 

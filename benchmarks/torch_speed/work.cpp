@@ -1,12 +1,12 @@
-// The three pieces of work in torch_speed.py's PROGRAM, for libtorch.
+// The work in torch_speed.py's PROGRAM, for libtorch.
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/torch.h>
 
 #include <chrono>
 #include <cstdio>
 
-static c10::IValue call(const char* name, torch::jit::Stack stack) {
-  c10::Dispatcher::singleton().findSchemaOrThrow(name, "").callBoxed(&stack);
+static c10::IValue call(const char* name, torch::jit::Stack stack, const char* overload = "") {
+  c10::Dispatcher::singleton().findSchemaOrThrow(name, overload).callBoxed(&stack);
   return stack.at(0);
 }
 
@@ -34,8 +34,13 @@ int main() {
   net->extend(*nn::Sequential(nn::Flatten(), nn::Linear(8192, 10)));
   auto packed = call("quantized::linear_prepack", {torch::quantize_per_tensor(a, 0.05, 0, torch::kQInt8), a[0]});
   auto batch = torch::quantize_per_tensor(a.slice(0, 0, 64), 0.05, 64, torch::kQUInt8);
+  auto kernel = torch::quantize_per_tensor(torch::randn({64, 64, 3, 3}), 0.05, 0, torch::kQInt8);
+  const std::vector<int64_t> ones{1, 1};
+  auto filter = call("quantized::conv2d_prepack", {kernel, a[0].slice(0, 0, 64), ones, ones, ones, 1});
+  auto image = torch::quantize_per_tensor(torch::randn({1, 56, 56, 64}), 0.05, 64, torch::kQUInt8).permute({0, 3, 1, 2});
 
   std::printf("times {\"matmul\": %g, ", shortest([&] { a.mm(a); }));
   std::printf("\"conv net\": %g, ", shortest([&] { net->forward(images); }));
-  std::printf("\"quantized linear\": %g}\n", shortest([&] { call("quantized::linear", {batch, packed, 1.0, 0}); }));
+  std::printf("\"quantized linear\": %g, ", shortest([&] { call("quantized::linear", {batch, packed, 1.0, 0}); }));
+  std::printf("\"quantized conv\": %g}\n", shortest([&] { call("quantized::conv2d", {image, filter, 1.0, 0}, "new"); }));
 }

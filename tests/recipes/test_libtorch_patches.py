@@ -235,10 +235,10 @@ def qnnpack(tree, folder):
         lines += f'set(PYTORCH_QNNPACK_BUILD_{name} OFF CACHE BOOL "")\n'
     source = tree.root / "aten/src/ATen/native/quantized/cpu/qnnpack"
     lines += f'add_compile_options(-O2)\nadd_subdirectory("{source}" q EXCLUDE_FROM_ALL)\n'
-    lines += f'add_executable(linear "{Path(__file__).with_name("quantized_linear.cc")}")\n'
-    lines += f'target_include_directories(linear PRIVATE "{source}/src")\n'
+    lines += f'add_executable(layers "{Path(__file__).with_name("quantized_layers.cc")}")\n'
+    lines += f'target_include_directories(layers PRIVATE "{source}/src")\n'
     return tree.project(
-        folder, lines + "target_link_libraries(linear pytorch_qnnpack cpuinfo fp16)"
+        folder, lines + "target_link_libraries(layers pytorch_qnnpack cpuinfo fp16)"
     )
 
 
@@ -305,7 +305,7 @@ def test_the_fault_shows_before_its_patch_and_not_after(tree, tmp_path_factory, 
     assert ours.returncode == 0 and not re.search(fault, ours.stdout), ours.stdout
 
 
-def test_qnnpack_builds_for_windows_and_its_linear_kernels_are_exact(tree, tmp_path_factory):
+def test_qnnpack_builds_for_windows_and_its_kernels_are_exact(tree, tmp_path_factory):
     with tree.before("0106-qnnpack-on-windows"):
         stock = qnnpack(tree, tmp_path_factory.mktemp("stock"))
     assert "Unrecognized CMAKE_SYSTEM_PROCESSOR = AMD64" in stock.stdout
@@ -313,11 +313,12 @@ def test_qnnpack_builds_for_windows_and_its_linear_kernels_are_exact(tree, tmp_p
     assert ours.returncode == 0, ours.stdout
     said = folder / "said"
     with wine.windows(environment.bare(folder, folder)) as windows, said.open("w") as file:
-        command = [*windows.launcher, folder / "b/linear.exe"]
+        command = [*windows.launcher, folder / "b/layers.exe"]
         subprocess.run(command, env=windows.env, stdout=file, check=True)
     flags = Path("/proc/cpuinfo").read_text().split()
     kernels = [name for name in ("avx512_vnni", "avx2", "sse2") if name in flags]
-    assert said.read_text().splitlines() == [f"{name}: 294 of 294" for name in kernels]
+    exact = [f"{name}: 180 of 180 linear, 120 of 120 conv" for name in kernels]
+    assert said.read_text().splitlines() == exact
 
 
 def test_every_patch_that_mends_a_fault_has_a_test():
