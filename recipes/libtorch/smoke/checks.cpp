@@ -146,6 +146,17 @@ void quantized() {
   auto filter = call("quantized::conv2d_prepack", "", weight(given("kernel")), given("bias"), ones, ones, ones, int64_t(1));
   EXPECT(agrees(call("quantized::conv2d", "new", input("image"), filter, step, zero).toTensor().dequantize(),
                 "quantized_conv", 1.01 * step));
+
+  // Wide layers have kernels of their own. Small whole numbers make them exact.
+  auto x = torch::randint(-2, 3, {2, 33, 9, 9}, torch::kFloat), w = torch::randint(-1, 2, {70, 33, 3, 3}, torch::kFloat);
+  auto whole = [](torch::Tensor t) { return torch::quantize_per_tensor(t.contiguous(), 1.0, 0, torch::kQInt8); };
+  auto qx = torch::quantize_per_tensor(x, 1.0, 2, torch::kQUInt8);
+  filter = call("quantized::conv2d_prepack", "", whole(w), c10::IValue(), ones, ones, ones, int64_t(1));
+  EXPECT(call("quantized::conv2d", "new", qx, filter, 1.0, zero).toTensor().dequantize().equal(
+      torch::conv2d(x, w, {}, 1, 1).clamp(-128, 127)));
+  linear = call("quantized::linear_prepack", "", whole(w.flatten(1)), c10::IValue());
+  EXPECT(call("quantized::linear", "", qx.reshape({18, 297}), linear, 1.0, zero).toTensor().dequantize().equal(
+      torch::linear(x.reshape({18, 297}), w.flatten(1)).clamp(-128, 127)));
 }
 
 void cuda() {
