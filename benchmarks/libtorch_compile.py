@@ -3,9 +3,9 @@
 MANIFEST is the cold side: a `build:libtorch` that ran through in one go, with an empty cache.
 
 stock: the same source, compiler and options, with no ccache and none of the patches that only save
-time. Configuring and generating code are run whole. Of the files that Ninja would then compile, a
-seeded sample of each kind is, and stands for its kind. Links and installing are left out, which
-favours stock.
+time. Configuring and generating code are run whole. Kernels and generated files are all compiled: a
+few of them take most of the time, and a sample may miss those. Of each other kind a seeded sample
+is, and stands for its kind. Links and installing are left out, which favours stock.
 
 warm: the compile stage in a new work folder, with the cache that the cold build left.
 """
@@ -29,13 +29,13 @@ from winwheels.model.request import Request
 from winwheels.tools.activate import build_environment
 
 SAVERS = ("0301", "0304", "0305")
-# A file is of the first kind that matches. Each has its sample's size.
+# A file is of the first kind that matches. Each has its sample's size, or None for all.
 KINDS = {
     "C": (r"\.(c|S)$", 6),
-    "kernels": (r"\.(AVX2|DEFAULT)\.cpp$", 14),
-    "generated": (r"/generated/|/b/aten/", 8),
-    "torch_cpu": (r"/src/(aten|caffe2|torch)/", 36),
-    "other libraries": (r"", 12),
+    "kernels": (r"\.(AVX2|DEFAULT)\.cpp$", None),
+    "generated": (r"/generated/|/b/aten/", None),
+    "torch_cpu": (r"/src/(aten|caffe2|torch)/", 120),
+    "other libraries": (r"", 30),
 }
 
 
@@ -60,9 +60,10 @@ def stock() -> float:
     entries = json.loads((build / "compile_commands.json").read_text())
     entries = [e for e in entries if os.path.relpath(build / e["output"], build) in left]
     variance = 0.0
-    for kind, (pattern, size) in KINDS.items():
+    for kind, (pattern, wanted) in KINDS.items():
         members = [entry for entry in entries if re.search(pattern, entry["file"])]
         entries = [entry for entry in entries if entry not in members]
+        size = wanted or len(members)
         sample = random.Random(0).sample(members, size)
         with ThreadPoolExecutor(plan.jobs) as pool:  # as busy a machine as in the cold build
             commands = (f"cd {entry['directory']} && {entry['command']}" for entry in sample)
