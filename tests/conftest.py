@@ -18,6 +18,19 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    """Each worker keeps to its own cores.
+
+    A Windows program calls Wine's server all the time, and in a virtual machine it costs far more
+    to wake another core for that than to switch on the same one.
+    """
+    worker = getattr(config, "workerinput", None)
+    if worker and hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        own = cores[int(worker["workerid"].removeprefix("gw")) :: worker["workercount"]]
+        os.sched_setaffinity(0, own or cores)
+
+
 def pytest_collection_modifyitems(items):
     """The longest test starts first, so that the others run beside it."""
     items.sort(key=lambda item: item.path.name != "test_under_wine.py")
