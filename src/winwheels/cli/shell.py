@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
 
-from winwheels import console, fetch, leases, patch, places, preflight, process, stage
+from winwheels import console, fetch, files, leases, patch, places, preflight, process, stage
 from winwheels.cli import flags, rehearse
 from winwheels.cli.verb import Arguments, Parser, Step, Verb, simple
 from winwheels.errors import EditsError, UsageError
@@ -73,23 +73,26 @@ def _with_toolchain(arguments: Arguments) -> None:
     inherited = os.environ.get("PATH", plain["PATH"]).split(os.pathsep)
     if not command:
         console.say(f"{toolchain.name}; CXX is {env.get('CXX', 'not set')}; `exit` leaves", "shell")
-    with leases.held() as scratch:
-        path = [*map(str, _cmake_and_ninja(scratch)), *added, *inherited]
+    with leases.held():
+        path = [*map(str, _cmake_and_ninja()), *added, *inherited]
         env["PATH"] = os.pathsep.join(dict.fromkeys(filter(None, path)))
         _enter(_located(command, env), env)
 
 
-def _cmake_and_ninja(scratch: Path) -> list[Path]:
+def _cmake_and_ninja() -> list[Path]:
     """Their folders. They are dependencies of winwheels, at the versions that builds use."""
     cmake = find_spec("cmake")
     if not (cmake and cmake.origin):  # in a rehearsal
         return []
     import ninja
 
-    # Its own folder also has our Python, which must not hide the user's.
+    # Its own folder also has our Python, which must not hide the user's. A build tree remembers
+    # where the copy is, so that has to outlast this command.
+    folder = places.cache() / "ninja"
     if program := shutil.which("ninja", path=ninja.BIN_DIR):
-        shutil.copy(program, scratch / Path(program).name.lower())
-    return [Path(cmake.origin).parent / "data" / "bin", scratch]
+        files.write(copy := folder / Path(program).name.lower(), Path(program).read_bytes())
+        shutil.copymode(program, copy)
+    return [Path(cmake.origin).parent / "data" / "bin", folder]
 
 
 def _steps(chain: Chain, arguments: Arguments) -> Sequence[Step]:
