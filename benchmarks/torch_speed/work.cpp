@@ -25,7 +25,6 @@ static double shortest(const std::function<void()>& work) {
 int main() {
   namespace nn = torch::nn;
   torch::NoGradGuard guard;
-  at::globalContext().setQEngine(at::kQNNPACK);
   auto a = torch::randn({1024, 1024}), images = torch::randn({8, 3, 64, 64});
   nn::Sequential net;
   for (auto [in, out] : {std::pair{3, 32}, {32, 64}, {64, 128}}) {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from cmake import CMAKE_BIN_DIR
-from support.libtorch import OFFICIAL, PatchedTree, patched, plan_of
+from support.libtorch import LIBUV, OFFICIAL, PatchedTree, patched, plan_of
 
 from winwheels import binary, files
 from winwheels.fetch import store
@@ -54,7 +54,8 @@ def test_a_patched_source_is_in_no_batch_so_editing_its_patch_recompiles_it_alon
     rows = map(str.split, tree.text("cmake/batches.txt").splitlines())
     batched = {f"{folder}/{name}" for _, folder, *names in rows for name in names}
     plan = plan_of("2.6.0", "mingw-cross", "torch")
-    changed = {change.new[2:] for patch in plan.patches for change in series.read(patch)}
+    patches = [patch for patch in plan.patches if patch.path.stem[:4] != "0118"]  # for batches
+    changed = {change.new[2:] for patch in patches for change in series.read(patch)}
     assert len(batched) > 800 and batched <= tree.names - changed
 
 
@@ -199,13 +200,46 @@ def sleef_generator(tree, folder):
     return tree.project(folder, lines, mkalias="int main(void) { return 0; }")
 
 
-def blas_declarations(tree, folder):
-    code = (
-        tree.text("aten/src/ATen/native/BlasKernel.cpp", "#if AT_BLAS_USE", "#endif") + "#endif\n"
-    )
-    code += "void dot(std::complex<float> *z, int *n) { cdotu_(z, n, z, n, z, n); }"
-    flags = ("-include", "complex", "-Dffloat=float", "-DAT_BLAS_USE_CBLAS_DOT()=0")
-    return tree.clang(folder, code, *flags)
+def gloo(tree, folder):
+    lines = "set(CMAKE_POLICY_VERSION_MINIMUM 3.5)\nset(BUILD_TEST OFF)\n"
+    lines += f'add_subdirectory("{tree.root}/{LIBUV}" uv EXCLUDE_FROM_ALL)\n'
+    lines += f'add_subdirectory("{tree.root}/third_party/gloo" gloo EXCLUDE_FROM_ALL)\n'
+    lines += 'get_target_property(sources gloo SOURCES)\nlist(FILTER sources INCLUDE REGEX "/(win|file_store|types|uv/address).cc")\n'
+    lines += "add_library(some ${sources})\nlist(LENGTH sources count)\nif(NOT count EQUAL 4)\nmessage(FATAL_ERROR no_transport)\nendif()\n"
+    lines += f'target_include_directories(some PRIVATE "{tree.root}/third_party/gloo" b/gloo)\n'
+    return tree.project(folder, lines + "target_link_libraries(some uv_a)")
+
+
+def libuv_for_gloo(tree, folder):
+    lines = tree.text("cmake/Dependencies.cmake", "set(GLOO_USE_CUDA_TOOLKIT", "# Here is")
+    start = f'set(ENV{{libuv_ROOT}} uv)\nmacro(add_subdirectory name)\nmessage("[${{name}}]")\nendmacro()\n'
+    return tree.script(folder, start + lines)
+
+
+def dll_with_mkl(tree, folder):
+    mkl = tree.root / "third_party/mkl"
+    lines = f'list(APPEND CMAKE_MODULE_PATH "{tree.root}/cmake/Modules")\nset(INTEL_MKL_DIR "{mkl}")\n'
+    lines += f'set(OpenMP_libomp_LIBRARY "{tree.openmp}/Library/lib/libomp.lib")\n'
+    lines += "find_package(MKL REQUIRED)\nadd_library(user SHARED user.c)\n"
+    lines += "set_property(TARGET mkl_startup PROPERTY C_VISIBILITY_PRESET hidden)\n"
+    lines += "target_link_libraries(user ${MKL_LIBRARIES} -Wl,--export-all-symbols)"
+    done = tree.project(folder, lines, user="void dgesv_(void);\nvoid solve(void) { dgesv_(); }")
+    if done.returncode == 0:
+        listed = tree.run("llvm-readobj", "--coff-exports", "b/libuser.dll", cwd=folder).stdout
+        assert re.findall(r"Name: (.+)", listed) == ["solve"]
+    return done
+
+
+def onednn_flags(tree, folder):
+    scripts = "third_party/ideep/mkl-dnn/cmake"
+    lines = tree.text(f"{scripts}/utils.cmake", "macro(append ", "endmacro()") + "endmacro()\n"
+    lines += tree.text(f"{scripts}/SDL.cmake", "# The flags that")
+    return tree.project(folder, lines + "add_executable(user user.c)", user="int main(void) {}")
+
+
+def kineto_finds_fmt(tree, folder):
+    name = "third_party/kineto/libkineto/CMakeLists.txt"
+    return tree.project(folder, tree.text(name, "target_compile_options(kineto_api", "set(FMT_").partition("\n")[2])
 
 
 def rewritten_protobuf_source(tree, folder):
@@ -269,16 +303,24 @@ FAULTS = {
         "error: expected identifier",
     ),
     "0111-sleef-host-tools": (sleef_generator, "/bin/mkalias: not found"),
-    "0112-complex-dot-by-cblas": (blas_declarations, r"call\w*\s+cdotu_"),
     "0113-demangle": (
         compiled("c10/util/Type_demangle.cpp", "c10/util/Type_no_demangle.cpp"),
         r"(?s)\A(?!.*__cxa_demangle).*_ZN3c108demangle",
+    ),
+    "0115-libuv-from-source": (libuv_for_gloo, r"\A\[.*/gloo\]"),
+    "0119-gloo": (gloo, "no_transport"),
+    "0120-mkl": (dll_with_mkl, "MKL library not found"),
+    "0121-onednn-flags": (onednn_flags, "/NXCOMPAT"),
+    "0122-kineto": (
+        compiled("windows.h", "third_party/kineto/libkineto/include/IActivityProfiler.h"),
+        "error: expected identifier",
     ),
     "0201-flatbuffers-version": (
         compiled("torch/csrc/jit/serialization/mobile_bytecode_generated.h"),
         "Non-compatible flatbuffers version",
     ),
     "0202-protobuf-constexpr": (rewritten_protobuf_source, r"\[ Model::Model"),
+    "0203-kineto-fmt": (kineto_finds_fmt, "Findfmt.cmake"),
 }
 
 
@@ -312,4 +354,5 @@ def test_every_patch_that_mends_a_fault_has_a_test():
     """03xx and 04xx are for speed, which benchmarks/ measures."""
     patches = {patch.path.stem for patch in plan_of("2.6.0", "mingw-cross").patches}
     without_probe = {name[:4] for name in patches - set(FAULTS) if name < "03"}
-    assert without_probe == {"0001", "0002", "0101", "0106"}  # each has a test of its own above
+    # Each has a test of its own above, but 0118: without it, no smoke test can load torch_cpu.dll.
+    assert without_probe == {"0001", "0002", "0101", "0106", "0118"}

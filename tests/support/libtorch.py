@@ -13,24 +13,30 @@ from winwheels.model.planner import make_plan, this_machine
 from winwheels.model.request import Request
 from winwheels.model.source import Source
 from winwheels.patch import diff, series
+from winwheels.tools import kits
 
 OFFICIAL = Source(
     pypi="torch-2.14.1-cp312-cp312-win_amd64.whl",
     sha256="38bee9f2a2ccfc6898172a5075e4ba52522fbe143eeb099674fc67ab390e858d",
 )
 TRIPLE = "x86_64-w64-mingw32"
+LIBUV = "third_party/tensorpipe/third_party/libuv"
 _LIBRARIES = (
     "cpuinfo",
     "flatbuffers/include",
     "fmt/include",
     "FP16",
     "FXdiv",
+    "gloo",
+    "ideep/mkl-dnn/cmake",
+    "kineto/libkineto/include",
+    "mkl",
     "psimd",
     "pthreadpool",
 )
 _LOOKED_AT = (
     *("aten/src/ATen/core/", "aten/src/ATen/native/quantized/cpu/qnnpack/", "c10/", "cmake/"),
-    *("torch/csrc/Export.h", *(f"third_party/{name}/" for name in _LIBRARIES)),
+    *("torch/csrc/Export.h", LIBUV, *(f"third_party/{name}/" for name in _LIBRARIES)),
 )
 
 
@@ -53,6 +59,9 @@ class PatchedTree:
         self.root, self.llvm, self._before = folder / "src", llvm, {}
         plan = plan_of("2.6.0", "mingw-cross", "torch")
         gather(plan.sources, offline=False)
+        kits.fetch([plan.kits.openmp], offline=False)
+        kits.install(plan.kits.openmp)
+        self.openmp = plan.kits.openmp.prefix
         with series.unpacked(plan.sources, folder / "unpack") as tree:
             for patch in plan.patches:
                 names = [change.old[2:] for change in series.read(patch) if change.old]

@@ -12,6 +12,9 @@ endfunction()
 # Sorts all that `item` links into the global properties torch_whole, torch_archives and
 # torch_others, each before what it uses, and installs the archives.
 function(torch_collect item)
+  if(TARGET omp AND item STREQUAL OpenMP_libomp_LIBRARY) # the archive, in place of the DLL
+    set(item omp)
+  endif()
   get_property(seen GLOBAL PROPERTY torch_seen)
   if(item IN_LIST seen)
     return()
@@ -96,6 +99,15 @@ function(torch_install_runtime)
   endif()
 endfunction()
 
+# A MinGW program's own parallel loops use LLVM's OpenMP too. GCC must not see this omp.h.
+function(torch_install_llvm_openmp)
+  cmake_path(GET OpenMP_libomp_LIBRARY PARENT_PATH folder)
+  install(FILES "${folder}/../include/omp.h" DESTINATION include/llvm-openmp)
+  if(BUILD_SHARED_LIBS)
+    install(FILES "${OpenMP_libomp_LIBRARY}" DESTINATION lib)
+  endif()
+endfunction()
+
 # Third parties install archives, tools and CMake packages that no user of torch needs.
 function(torch_remove_unused)
   get_property(whole GLOBAL PROPERTY torch_whole)
@@ -120,8 +132,13 @@ endfunction()
 if(MSVC AND NOT BUILD_SHARED_LIBS AND TARGET fbgemm) # or torch would look for it in a DLL
   target_compile_definitions(fbgemm INTERFACE FBGEMM_STATIC)
 endif()
+if(MINGW AND USE_OPENMP AND NOT BUILD_SHARED_LIBS)
+  include("${CMAKE_CURRENT_LIST_DIR}/openmp.cmake")
+endif()
 torch_install_package()
 if(MSVC)
   torch_install_runtime()
   torch_remove_unused()
+elseif(USE_OPENMP)
+  torch_install_llvm_openmp()
 endif()

@@ -11,6 +11,11 @@
 #include <set>
 #include <thread>
 
+#define NOMINMAX 1
+#include <windows.h>
+// after windows.h, whose types it uses
+#include <tlhelp32.h>
+
 #define EXPECT(condition) \
   if (!(condition)) throw std::runtime_error("not true: " #condition)
 
@@ -129,8 +134,7 @@ void torchscript() {
   }
 }
 
-void quantized_by(at::QEngine engine) {
-  at::globalContext().setQEngine(engine);
+void quantized() {
   auto input = [](const char* name) { return torch::quantize_per_tensor(given(name), 0.02, 64, torch::kQUInt8); };
   auto weight = [](torch::Tensor w) { return torch::quantize_per_tensor(w, 0.01, 0, torch::kQInt8); };
   const double step = 0.05;  // engines may round the last bit differently
@@ -155,25 +159,47 @@ void quantized_by(at::QEngine engine) {
       torch::linear(x.reshape({18, 297}), w.flatten(1)).clamp(-128, 127)));
 }
 
-// The recipe stops a build that drops an engine. Each that is there must be right.
-void quantized() {
-  int tried = 0;
-  for (auto engine : at::globalContext().supportedQEngines()) {
-    if (engine == at::kQNNPACK || engine == at::kFBGEMM) {
-      quantized_by(engine);
-      ++tried;
-    }
+// The engine that PyTorch's tutorial selects. The recipe stops a build that drops it.
+void qnnpack() {
+  const auto& engines = at::globalContext().supportedQEngines();
+  if (std::count(engines.begin(), engines.end(), at::kQNNPACK)) {
+    at::globalContext().setQEngine(at::kQNNPACK);
+    quantized();
+  } else {
+    std::cout << "not built\n";
   }
-  EXPECT(tried > 0);
 }
 
 void intel_libraries() {
   EXPECT(at::hasMKL() && at::hasOpenMP() && at::hasMKLDNN());
   auto square = given("a").t().mm(given("a")) + torch::eye(16);
   EXPECT(square.inverse().mm(square).allclose(torch::eye(16), 1e-4, 1e-3));
+  auto rows = torch::nn::init::orthogonal_(torch::empty({4, 9}));
+  EXPECT(rows.mm(rows.t()).allclose(torch::eye(4), 1e-4, 1e-4));
   EXPECT(torch::fft::irfft(torch::fft::rfft(given("a"))).allclose(given("a"), 1e-4, 1e-4));
   auto image = given("image").to_mkldnn();
   EXPECT(agrees(torch::conv2d(image, given("kernel"), given("bias"), 1, 1).to_dense(), "convolved"));
+}
+
+int threads_of_this_process() {
+  HANDLE snapshot = CreateToolhelp32Snapshot(TH32CS_SNAPTHREAD, 0);
+  THREADENTRY32 thread{sizeof thread};
+  int count = 0;
+  for (bool more = Thread32First(snapshot, &thread); more; more = Thread32Next(snapshot, &thread)) {
+    count += thread.th32OwnerProcessID == GetCurrentProcessId();
+  }
+  CloseHandle(snapshot);
+  return count;
+}
+
+// ATen, MKL, oneDNN and QNNPACK. Windows' loader may have threads too, which can only end.
+void one_pool() {
+  const int before = threads_of_this_process();
+  large_products();
+  intel_libraries();
+  quantized();
+  qnnpack();
+  EXPECT(threads_of_this_process() <= before + at::get_num_threads() - 1);
 }
 
 void cuda() {
@@ -198,7 +224,7 @@ int main(int count, char** words) {
       {"training", training},   {"threads", threads},   {"custom_operator", custom_operator},
       {"exception", exception}, {"cuda", cuda},         {"save_and_load", save_and_load},
       {"quantized", quantized}, {"torchscript", torchscript}, {"large_products", large_products},
-      {"intel_libraries", intel_libraries},
+      {"qnnpack", qnnpack},     {"one_pool", one_pool}, {"intel_libraries", intel_libraries},
   };
   try {
     EXPECT(count == 3);

@@ -10,9 +10,9 @@ from pathlib import Path
 PROGRAM = Path(os.environ["WINWHEELS_SMOKE_PROGRAMS"], "checks.exe")
 EXPECTED = Path(__file__).with_name("expected.pt")
 CHECKS = "matmul conv autograd training custom_operator exception threads save_and_load"
-CHECKS += " torchscript quantized large_products"
-if os.environ["WINWHEELS_SMOKE_ABI"] == "msvc":
-    CHECKS += " intel_libraries"
+CHECKS += " torchscript quantized large_products intel_libraries"
+if os.environ["WINWHEELS_SMOKE_ABI"] == "mingw":
+    CHECKS += " one_pool"
 
 FOLDER = Path(tempfile.mkdtemp())
 shutil.copy(PROGRAM, FOLDER)
@@ -33,6 +33,12 @@ def run(check):
 
 for name in CHECKS.split():
     globals()[f"test_{name}"] = lambda name=name: run(name)
+
+
+def test_qnnpack():
+    if "not built" in run("qnnpack"):
+        raise unittest.SkipTest("this toolchain does not build QNNPACK")
+
 
 if os.environ["WINWHEELS_SMOKE_CUDA"]:
 

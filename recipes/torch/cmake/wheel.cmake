@@ -26,5 +26,7 @@ if(MINGW)
           REGEX "/(experimental|parallel|pb_ds)$" EXCLUDE)
   set(runtime dllcrt2.o libkernel32.a libmingw32.a libmingwex.a libucrt.a)
   list(TRANSFORM runtime PREPEND "${CMAKE_SYSROOT}/lib/")
-  install(FILES ${runtime} "${headers}/../../libgcc.a" DESTINATION _inductor/mingw)
+  cmake_path(GET OpenMP_libomp_LIBRARY PARENT_PATH openmp)
+  install(FILES ${runtime} "${headers}/../../libgcc.a" "${openmp}/../include/omp.h"
+          DESTINATION _inductor/mingw)
 endif()

@@ -3,7 +3,7 @@
 import unittest
 
 import torch
-from torch._inductor import metrics
+from torch._inductor import metrics, utils
 
 
 def check():
@@ -19,3 +19,11 @@ def check():
     torch.testing.assert_close(pick(torch.tensor([3, 1])), x[0][[3, 1]] * 2)
     with unittest.TestCase().assertRaisesRegex(RuntimeError, "index out of bounds"):
         pick(torch.tensor([3, 99]))
+
+
+def check_threads():
+    torch.set_num_threads(2)
+    x = torch.randn(1 << 20)
+    total, (code,) = utils.run_and_get_code(torch.compile(lambda x: x.exp().sum()), x)
+    torch.testing.assert_close(total, x.exp().sum(), rtol=1e-4, atol=0)
+    assert "#pragma omp parallel" in code

@@ -10,3 +10,4 @@ def test_compile_with_inductor_and_zig():
     import _inductor
 
     _inductor.check()
+    _inductor.check_threads()

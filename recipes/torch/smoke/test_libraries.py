@@ -10,8 +10,8 @@ import pytest
 import torch
 
 pytestmark = pytest.mark.skipif(
-    (os.environ["WINWHEELS_SMOKE_VERSION"], os.environ["WINWHEELS_SMOKE_ABI"]) != ("2.6.0", "msvc"),
-    reason="only 2.6.0 for Microsoft's ABI has torch.distributed, which transformers imports",
+    os.environ["WINWHEELS_SMOKE_VERSION"] != "2.6.0",
+    reason="only 2.6.0 has torch.distributed, which transformers imports",
 )
 
 ALL_REDUCE = """\

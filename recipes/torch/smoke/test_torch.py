@@ -1,8 +1,6 @@
 """Training, NumPy, files, quantization and tracing. expected.pt is official torch's, on Linux."""
 
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import _mobilenet
@@ -73,13 +71,14 @@ def test_quantized_mobilenet_agrees_with_official_torch():
     assert max(found.values()) < TOLERANCE, found
 
 
-def test_blas_keeps_the_threads_that_it_was_given():
-    if not (blas := Path(torch.__file__).parent / "lib/openblas.dll").exists():
-        assert torch.backends.mkl.is_available()  # which shares OpenMP's threads
-        return
-    code = "import ctypes, sys, torch; torch.set_num_threads(7); x = torch.ones(8, 8, 8, 8)\n"
-    code += "torch.conv2d(x, x); sys.exit(ctypes.CDLL(sys.argv[1]).openblas_get_num_threads())"
-    assert subprocess.run([sys.executable, "-c", code, blas], check=False).returncode == 7
+def test_the_libraries_of_the_official_wheel_are_there():
+    assert all(getattr(torch.backends, name).is_available() for name in ("mkl", "mkldnn", "openmp"))
+
+
+def test_the_profiler_sees_an_operator():
+    with torch.profiler.profile() as profile:
+        torch.ones(8, 8).mm(torch.ones(8, 8))
+    assert "aten::mm" in {event.name for event in profile.events()}
 
 
 def test_compile_with_aot_eager():
