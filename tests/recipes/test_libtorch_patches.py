@@ -200,6 +200,11 @@ def sleef_generator(tree, folder):
     return tree.project(folder, lines, mkalias="int main(void) { return 0; }")
 
 
+def file_lock(tree, folder):
+    code = tree.text("torch/csrc/distributed/c10d/FileStore.cpp", "#define LOCK_EX", "#endif")
+    return tree.clang(folder, code, "-include", "windows.h", "-include", "io.h", "-Werror=missing-prototypes")
+
+
 def gloo(tree, folder):
     lines = "set(CMAKE_POLICY_VERSION_MINIMUM 3.5)\nset(BUILD_TEST OFF)\n"
     lines += f'add_subdirectory("{tree.root}/{LIBUV}" uv EXCLUDE_FROM_ALL)\n'
@@ -308,6 +313,7 @@ FAULTS = {
         r"(?s)\A(?!.*__cxa_demangle).*_ZN3c108demangle",
     ),
     "0115-libuv-from-source": (libuv_for_gloo, r"\A\[.*/gloo\]"),
+    "0116-flock-prototype": (file_lock, "no previous prototype for function 'flock_'"),
     "0119-gloo": (gloo, "no_transport"),
     "0120-mkl": (dll_with_mkl, "MKL library not found"),
     "0121-onednn-flags": (onednn_flags, "/NXCOMPAT"),

@@ -7,6 +7,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
+import pytest
+
 PROGRAM = Path(os.environ["WINWHEELS_SMOKE_PROGRAMS"], "checks.exe")
 EXPECTED = Path(__file__).with_name("expected.pt")
 CHECKS = "matmul conv autograd training custom_operator exception threads save_and_load"
@@ -31,8 +33,9 @@ def run(check):
     return done.stdout
 
 
-for name in CHECKS.split():
-    globals()[f"test_{name}"] = lambda name=name: run(name)
+@pytest.mark.parametrize("check", CHECKS.split())
+def test_check(check):
+    run(check)
 
 
 def test_qnnpack():

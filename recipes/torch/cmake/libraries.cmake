@@ -1,12 +1,14 @@
-# Settles what torch/lib holds in a build for Microsoft's ABI.
+# Settles what torch/lib holds.
 
 # Inductor links its kernels against the OpenMP that torch has loaded.
-install(FILES "${INTEL_MKL_DIR}/lib/libiomp5md.lib" DESTINATION lib)
+if(NOT MINGW)
+  install(FILES "${INTEL_MKL_DIR}/lib/libiomp5md.lib" DESTINATION lib)
+endif()
 
 install(CODE [[
   set(unused
       # Archives that torch_cpu.dll has inside it. Inductor links sleef.lib, which stays.
-      dnnl.lib libproto*.lib pytorch_qnnpack.lib cmake pkgconfig
+      dnnl.lib libdnnl.a libproto*.lib pytorch_qnnpack.lib cmake pkgconfig
       # The CUDA toolkit's DLLs, and one of System32, which are neither pinned nor ours to ship.
       cu*64_*.dll nv*.dll zlibwapi.dll)
   list(TRANSFORM unused PREPEND "${CMAKE_INSTALL_PREFIX}/lib/")
