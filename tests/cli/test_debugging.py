@@ -91,7 +91,9 @@ def test_the_plain_shell_has_our_cmake_and_ninja(project, monkeypatch):
 
 
 def test_a_tree_that_one_shell_configured_builds_in_the_next(project):
-    lines = "cmake_minimum_required(VERSION 3.24)\nproject(a NONE)\nadd_custom_target(a ALL touch made)"
+    lines = (
+        "cmake_minimum_required(VERSION 3.24)\nproject(a NONE)\nadd_custom_target(a ALL touch made)"
+    )
     folder = project.write("tree/CMakeLists.txt", lines).parent
     in_shell(project, "shell", "--", "cmake", "-GNinja", "-S", folder, "-B", folder / "b")
     in_shell(project, "shell", "--", "cmake", "--build", folder / "b")

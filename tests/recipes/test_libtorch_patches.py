@@ -202,7 +202,9 @@ def sleef_generator(tree, folder):
 
 def file_lock(tree, folder):
     code = tree.text("torch/csrc/distributed/c10d/FileStore.cpp", "#define LOCK_EX", "#endif")
-    return tree.clang(folder, code, "-include", "windows.h", "-include", "io.h", "-Werror=missing-prototypes")
+    return tree.clang(
+        folder, code, "-include", "windows.h", "-include", "io.h", "-Werror=missing-prototypes"
+    )
 
 
 def gloo(tree, folder):
@@ -217,13 +219,15 @@ def gloo(tree, folder):
 
 def libuv_for_gloo(tree, folder):
     lines = tree.text("cmake/Dependencies.cmake", "set(GLOO_USE_CUDA_TOOLKIT", "# Here is")
-    start = f'set(ENV{{libuv_ROOT}} uv)\nmacro(add_subdirectory name)\nmessage("[${{name}}]")\nendmacro()\n'
+    start = 'set(ENV{libuv_ROOT} uv)\nmacro(add_subdirectory name)\nmessage("[${name}]")\nendmacro()\n'
     return tree.script(folder, start + lines)
 
 
 def dll_with_mkl(tree, folder):
     mkl = tree.root / "third_party/mkl"
-    lines = f'list(APPEND CMAKE_MODULE_PATH "{tree.root}/cmake/Modules")\nset(INTEL_MKL_DIR "{mkl}")\n'
+    lines = (
+        f'list(APPEND CMAKE_MODULE_PATH "{tree.root}/cmake/Modules")\nset(INTEL_MKL_DIR "{mkl}")\n'
+    )
     lines += f'set(OpenMP_libomp_LIBRARY "{tree.openmp}/Library/lib/libomp.lib")\n'
     lines += "find_package(MKL REQUIRED)\nadd_library(user SHARED user.c)\n"
     lines += "set_property(TARGET mkl_startup PROPERTY C_VISIBILITY_PRESET hidden)\n"
@@ -244,7 +248,9 @@ def onednn_flags(tree, folder):
 
 def kineto_finds_fmt(tree, folder):
     name = "third_party/kineto/libkineto/CMakeLists.txt"
-    return tree.project(folder, tree.text(name, "target_compile_options(kineto_api", "set(FMT_").partition("\n")[2])
+    return tree.project(
+        folder, tree.text(name, "target_compile_options(kineto_api", "set(FMT_").partition("\n")[2]
+    )
 
 
 def rewritten_protobuf_source(tree, folder):
