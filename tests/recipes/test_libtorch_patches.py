@@ -219,7 +219,9 @@ def gloo(tree, folder):
 
 def libuv_for_gloo(tree, folder):
     lines = tree.text("cmake/Dependencies.cmake", "set(GLOO_USE_CUDA_TOOLKIT", "# Here is")
-    start = 'set(ENV{libuv_ROOT} uv)\nmacro(add_subdirectory name)\nmessage("[${name}]")\nendmacro()\n'
+    start = (
+        'set(ENV{libuv_ROOT} uv)\nmacro(add_subdirectory name)\nmessage("[${name}]")\nendmacro()\n'
+    )
     return tree.script(folder, start + lines)
 
 
