@@ -202,9 +202,8 @@ def sleef_generator(tree, folder):
 
 def file_lock(tree, folder):
     code = tree.text("torch/csrc/distributed/c10d/FileStore.cpp", "#define LOCK_EX", "#endif")
-    return tree.clang(
-        folder, code, "-include", "windows.h", "-include", "io.h", "-Werror=missing-prototypes"
-    )
+    headers = "#include <cerrno>\n#include <windows.h>\n#include <io.h>\n"
+    return tree.clang(folder, headers + code, "-Werror=missing-prototypes")
 
 
 def gloo(tree, folder):
@@ -231,7 +230,7 @@ def dll_with_mkl(tree, folder):
         f'list(APPEND CMAKE_MODULE_PATH "{tree.root}/cmake/Modules")\nset(INTEL_MKL_DIR "{mkl}")\n'
     )
     lines += f'set(OpenMP_libomp_LIBRARY "{tree.openmp}/Library/lib/libomp.lib")\n'
-    lines += "find_package(MKL REQUIRED)\nadd_library(user SHARED user.c)\n"
+    lines += "set(USE_STATIC_MKL OFF)\nfind_package(MKL REQUIRED)\nadd_library(user SHARED user.c)\n"
     lines += "set_property(TARGET mkl_startup PROPERTY C_VISIBILITY_PRESET hidden)\n"
     lines += "target_link_libraries(user ${MKL_LIBRARIES} -Wl,--export-all-symbols)"
     done = tree.project(folder, lines, user="void dgesv_(void);\nvoid solve(void) { dgesv_(); }")
@@ -245,7 +244,8 @@ def onednn_flags(tree, folder):
     scripts = "third_party/ideep/mkl-dnn/cmake"
     lines = tree.text(f"{scripts}/utils.cmake", "macro(append ", "endmacro()") + "endmacro()\n"
     lines += tree.text(f"{scripts}/SDL.cmake", "# The flags that")
-    return tree.project(folder, lines + "add_executable(user user.c)", user="int main(void) {}")
+    user = "#if __SSP_ALL__\n#error every stack is checked\n#endif\nint main(void) {}"
+    return tree.project(folder, lines + "add_executable(user user.c)", user=user)
 
 
 def kineto_finds_fmt(tree, folder):
@@ -324,7 +324,7 @@ FAULTS = {
     "0116-flock-prototype": (file_lock, "no previous prototype for function 'flock_'"),
     "0119-gloo": (gloo, "no_transport"),
     "0120-mkl": (dll_with_mkl, "MKL library not found"),
-    "0121-onednn-flags": (onednn_flags, "/NXCOMPAT"),
+    "0121-onednn-flags": (onednn_flags, "error: every stack is checked"),
     "0122-kineto": (
         compiled("windows.h", "third_party/kineto/libkineto/include/IActivityProfiler.h"),
         "error: expected identifier",
