@@ -2,10 +2,10 @@
 
 MANIFEST is the cold side: a `build:libtorch` that ran through in one go, with an empty cache.
 
-stock: the same source, compiler and options, with no ccache and none of the patches that only save
-time. Configuring and generating code are run whole. Kernels and generated files are all compiled: a
-few of them take most of the time, and a sample may miss those. Of each other kind a seeded sample
-is, and stands for its kind. Links and installing are left out, which favours stock.
+stock: the same source, compiler and features, with no ccache and none of the patches and options
+that only save time. Configuring and generating code are run whole. Kernels and generated files are
+all compiled: a few of them take most of the time, and a sample may miss those. Of each other kind a
+seeded sample is, and stands for its kind. Links and installing are left out, which favours stock.
 
 warm: the compile stage in a new work folder, with the cache that the cold build left.
 """
@@ -28,13 +28,14 @@ from winwheels.model.planner import make_plan, this_machine
 from winwheels.model.request import Request
 from winwheels.tools.activate import build_environment
 
-SAVERS = ("0301", "0304", "0305")
+SAVERS = ("0301", "0304", "0305", "0308", "0309")
 # A file is of the first kind that matches. Each has its sample's size, or None for all.
 KINDS = {
     "C": (r"\.(c|S)$", 6),
     "kernels": (r"\.(AVX2|DEFAULT)\.cpp$", None),
     "generated": (r"/generated/|/b/aten/", None),
     "torch_cpu": (r"/src/(aten|caffe2|torch)/", 120),
+    "oneDNN": (r"/mkl-dnn/", 40),
     "other libraries": (r"", 30),
 }
 
@@ -42,6 +43,8 @@ KINDS = {
 def stock() -> float:
     plan = make_plan(Request(recipe="libtorch"), this_machine())
     options = {name: value for name, value in plan.options.items() if "LAUNCHER" not in name}
+    del options["ONEDNN_ENABLE_PRIMITIVE"]
+    options["OpenMP_CXX_FLAGS"] = options["OpenMP_CXX_FLAGS"].partition(" -mllvm")[0]
     patches = tuple(one for one in plan.patches if not one.name.startswith(SAVERS))
     plan = replace(plan, options=options, patches=patches)
     stage.advance(patch.STAGE, plan, stage.advance(fetch.STAGE, plan, stage.Outcome()))

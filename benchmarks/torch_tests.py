@@ -1,8 +1,9 @@
 """PyTorch 2.6.0's own tests under Wine. Usage: torch_tests.py OURS OFFICIAL FOLDER
 
-Runs three files whole on each wheel, and keeps pytest's reports in FOLDER; a report that is there
-already is reused. Prints the counts, and every test that passes on the official wheel alone.
-A test that crashes Python or takes over five minutes counts as failed.
+Runs three files whole on our wheel, and on the official one every test that ours did not pass.
+Prints the counts, and every test that passes on the official wheel alone. A test that crashes
+Python or takes over five minutes counts as failed. pytest's reports are kept in FOLDER, and a
+report that is there already is reused.
 """
 
 import shutil
@@ -21,20 +22,14 @@ FILES = ("test_torch.py", "test_autograd.py", "quantization/core/test_quantized_
 PACKAGES = "pytest<9 pytest-xdist pytest-timeout expecttest hypothesis==6.100.0 numpy<2.3 psutil"
 # In a worker, which xdist replaces when a test brings it down.
 PYTEST = "-m pytest -q --noconftest -n1 --max-worker-restart=99 --timeout=300 --hypothesis-seed=0"
+LEAVE_OUT = """
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if f"{item.parent.name}.{item.name}" not in PASSED]
+"""
+Results = dict[str, tuple[str, str]]  # a test's outcome and message
 
 
-def run(wheel: Path, reports: dict[str, Path]) -> None:
-    measure([*WINWHEELS, "patch:torch"])
-    source = make_plan(Request(recipe="torch"), this_machine()).folders.source
-    with scratch() as folder, python_with(wheel, *PACKAGES.split()) as python:
-        tests = shutil.copytree(source / "test", folder / "test")
-        for file, report in reports.items():
-            said = python(*PYTEST.split(), file, "--junitxml", report, cwd=tests)
-            if not report.exists():
-                sys.exit(said)
-
-
-def results(report: Path) -> dict[str, tuple[str, str]]:
+def results(report: Path) -> Results:
     found = {}
     for case in ElementTree.parse(report).iter("testcase"):
         name = f"{case.get('classname', '').rpartition('.')[2]}.{case.get('name')}"
@@ -47,18 +42,29 @@ def results(report: Path) -> dict[str, tuple[str, str]]:
     return found
 
 
+def run(wheel: Path, earlier: dict[str, Results]) -> dict[str, Results]:
+    """The results of each file's tests, but for those that passed earlier."""
+    reports = {file: kept / f"{wheel.stem}-{Path(file).stem}.xml" for file in FILES}
+    source = make_plan(Request(recipe="torch"), this_machine()).folders.source
+    with scratch() as folder, python_with(wheel, *PACKAGES.split()) as python:
+        tests = shutil.copytree(source / "test", folder / "test")
+        for file, report in reports.items():
+            passed = {test for test, (word, _) in earlier.get(file, {}).items() if word == "passed"}
+            (tests / "leave_out.py").write_text(f"PASSED = {passed}{LEAVE_OUT}", "utf-8")
+            if not report.exists():
+                said = python(*PYTEST.split(), "-pleave_out", file, "--junitxml", report, cwd=tests)
+                if not report.exists():
+                    sys.exit(said)
+    return {file: results(report) for file, report in reports.items()}
+
+
 ours, official, kept = (Path(word).resolve() for word in sys.argv[1:])
-paths = {
-    wheel: {file: kept / f"{wheel.stem}-{Path(file).stem}.xml" for file in FILES}
-    for wheel in (official, ours)
-}
-for wheel, reports in paths.items():
-    if missing := {file: report for file, report in reports.items() if not report.exists()}:
-        run(wheel, missing)
+measure([*WINWHEELS, "patch:torch"])
+mine = run(ours, {})
+theirs = run(official, mine)
 for file in FILES:
-    mine, theirs = results(paths[ours][file]), results(paths[official][file])
-    for name, found in (("ours", mine), ("official", theirs)):
-        print(file, name, dict(Counter(word for word, _ in found.values())))
-    for test, (word, _) in theirs.items():
-        if word == "passed" and (here := mine.get(test, ("not run", "")))[0] != "passed":
-            print(f"  {test} {here[0]}: {here[1]}")
+    for name, found in (("ours", mine), ("official, of the rest", theirs)):
+        print(file, name, dict(Counter(word for word, _ in found[file].values())))
+    for test, (word, _) in theirs[file].items():
+        if word == "passed":
+            print(" ", test, *mine[file].get(test, ("not run",)))
