@@ -230,7 +230,9 @@ def dll_with_mkl(tree, folder):
         f'list(APPEND CMAKE_MODULE_PATH "{tree.root}/cmake/Modules")\nset(INTEL_MKL_DIR "{mkl}")\n'
     )
     lines += f'set(OpenMP_libomp_LIBRARY "{tree.openmp}/Library/lib/libomp.lib")\n'
-    lines += "set(USE_STATIC_MKL OFF)\nfind_package(MKL REQUIRED)\nadd_library(user SHARED user.c)\n"
+    lines += (
+        "set(USE_STATIC_MKL OFF)\nfind_package(MKL REQUIRED)\nadd_library(user SHARED user.c)\n"
+    )
     lines += "set_property(TARGET mkl_startup PROPERTY C_VISIBILITY_PRESET hidden)\n"
     lines += "target_link_libraries(user ${MKL_LIBRARIES} -Wl,--export-all-symbols)"
     done = tree.project(folder, lines, user="void dgesv_(void);\nvoid solve(void) { dgesv_(); }")
@@ -274,6 +276,34 @@ def qnnpack(tree, folder):
     return tree.project(
         folder, lines + "target_link_libraries(layers pytorch_qnnpack cpuinfo fp16)"
     )
+
+
+def output_of(program, folder):
+    said = folder / "said"
+    with wine.windows(environment.bare(folder, folder)) as windows, said.open("w") as file:
+        command = [*windows.launcher, folder / f"b/{program}.exe"]
+        subprocess.run(command, env=windows.env, stdout=file, check=True)
+    return said.read_text()
+
+
+def large_block_again(tree, folder):
+    source = tree.root / "third_party/mimalloc"
+    lines = f'add_executable(user user.c "{source}/src/static.c")\n'
+    lines += f'include_directories("{source}/include")\nadd_compile_definitions(NDEBUG)\n'
+    user = """
+        #include <mimalloc.h>
+        #include <stdio.h>
+        int main(void) {
+          mi_option_set(mi_option_decommit_delay, 600000); // so that the clock plays no part
+          char *weights = mi_malloc(1), *first = mi_malloc_aligned(100 << 20, 64);
+          first[50 << 20] = 1;
+          mi_free(first);
+          char *second = mi_malloc_aligned(100 << 20, 64);
+          fputs(second[50 << 20] ? "reused" : "fresh pages", stdout);
+        }"""
+    built = tree.project(folder, lines + "target_link_libraries(user psapi bcrypt)", user=user)
+    assert built.returncode == 0, built.stdout
+    return output_of("user", folder)
 
 
 # Patch -> a probe, and the fault as the probe prints it.
@@ -354,14 +384,16 @@ def test_qnnpack_builds_for_windows_and_its_kernels_are_exact(tree, tmp_path_fac
     assert "Unrecognized CMAKE_SYSTEM_PROCESSOR = AMD64" in stock.stdout
     ours = qnnpack(tree, folder := tmp_path_factory.mktemp("ours"))
     assert ours.returncode == 0, ours.stdout
-    said = folder / "said"
-    with wine.windows(environment.bare(folder, folder)) as windows, said.open("w") as file:
-        command = [*windows.launcher, folder / "b/layers.exe"]
-        subprocess.run(command, env=windows.env, stdout=file, check=True)
     flags = Path("/proc/cpuinfo").read_text().split()
     kernels = [name for name in ("avx512_vnni", "avx2", "sse2") if name in flags]
     exact = [f"{name}: 180 of 180 linear, 120 of 120 conv" for name in kernels]
-    assert said.read_text().splitlines() == exact
+    assert output_of("layers", folder).splitlines() == exact
+
+
+def test_mimalloc_gives_the_memory_of_a_large_tensor_to_the_next(tree, tmp_path_factory):
+    with tree.before("0405-mimalloc-reuses-large-tensors"):
+        assert large_block_again(tree, tmp_path_factory.mktemp("stock")) == "fresh pages"
+    assert large_block_again(tree, tmp_path_factory.mktemp("ours")) == "reused"
 
 
 def test_every_patch_that_mends_a_fault_has_a_test():

@@ -30,6 +30,7 @@ _LIBRARIES = (
     "gloo",
     "ideep/mkl-dnn/cmake",
     "kineto/libkineto/include",
+    "mimalloc",
     "mkl",
     "psimd",
     "pthreadpool",

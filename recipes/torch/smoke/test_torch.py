@@ -60,6 +60,14 @@ def test_a_file_from_official_torch_holds_the_logits_that_we_compute():
     assert distance(logits, expected("float")) < 1e-4
 
 
+def test_quantizing_rounds_halves_to_even_and_saturates():
+    values = torch.arange(-50_001, 50_000) / 8  # enough for every thread, and an odd number
+    for kind in (torch.quint8, torch.qint8, torch.qint32):
+        ours = torch.quantize_per_tensor(values, 0.25, 4, kind).int_repr().numpy()
+        limits = np.iinfo(ours.dtype)
+        assert (ours == np.clip(np.rint(values.numpy() * 4) + 4, limits.min, limits.max)).all()
+
+
 def test_the_quantized_engine_is_there():
     supported = torch.backends.quantized.supported_engines
     assert ENGINES and set(ENGINES) <= set(supported), f"{supported} lacks one of {ENGINES}"
