@@ -42,26 +42,30 @@ def results(report: Path) -> Results:
     return found
 
 
-def run(wheel: Path, earlier: dict[str, Results]) -> dict[str, Results]:
-    """The results of each file's tests, but for those that passed earlier."""
-    reports = {file: kept / f"{wheel.stem}-{Path(file).stem}.xml" for file in FILES}
+def run(wheel: Path, reports: dict[str, Path], earlier: dict[str, Results]) -> None:
+    measure([*WINWHEELS, "patch:torch"])
     source = make_plan(Request(recipe="torch"), this_machine()).folders.source
     with scratch() as folder, python_with(wheel, *PACKAGES.split()) as python:
         tests = shutil.copytree(source / "test", folder / "test")
         for file, report in reports.items():
             passed = {test for test, (word, _) in earlier.get(file, {}).items() if word == "passed"}
             (tests / "leave_out.py").write_text(f"PASSED = {passed}{LEAVE_OUT}", "utf-8")
+            said = python(*PYTEST.split(), "-pleave_out", file, "--junitxml", report, cwd=tests)
             if not report.exists():
-                said = python(*PYTEST.split(), "-pleave_out", file, "--junitxml", report, cwd=tests)
-                if not report.exists():
-                    sys.exit(said)
+                sys.exit(said)
+
+
+def results_of(wheel: Path, earlier: dict[str, Results]) -> dict[str, Results]:
+    """The results of each file's tests, but for those that passed earlier."""
+    reports = {file: kept / f"{wheel.stem}-{Path(file).stem}.xml" for file in FILES}
+    if missing := {file: report for file, report in reports.items() if not report.exists()}:
+        run(wheel, missing, earlier)
     return {file: results(report) for file, report in reports.items()}
 
 
 ours, official, kept = (Path(word).resolve() for word in sys.argv[1:])
-measure([*WINWHEELS, "patch:torch"])
-mine = run(ours, {})
-theirs = run(official, mine)
+mine = results_of(ours, {})
+theirs = results_of(official, mine)
 for file in FILES:
     for name, found in (("ours", mine), ("official, of the rest", theirs)):
         print(file, name, dict(Counter(word for word, _ in found[file].values())))
