@@ -90,6 +90,7 @@ def test_the_plain_shell_has_our_cmake_and_ninja(project, monkeypatch):
     assert "cmake version 4.5.1" in said and "1.13.2" in said
 
 
+@pytest.mark.builds
 def test_a_tree_that_one_shell_configured_builds_in_the_next(project):
     lines = (
         "cmake_minimum_required(VERSION 3.24)\nproject(a NONE)\nadd_custom_target(a ALL touch made)"
