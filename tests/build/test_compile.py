@@ -37,6 +37,17 @@ def test_an_edited_patch_recompiles_its_file_and_relinks_and_no_more(project):
     assert [step[0] for step in steps] == ["Building", "Linking"] and steps[0][1] == "add.c.obj"
 
 
+def test_the_steps_of_every_run_of_ninja_are_counted(project):
+    def steps(script):
+        project.recipe(with_step(script), top=CMAKE)
+        project.ok("clean", "compile:hello")
+        return project.ok("compile:hello", "--json").json["compile"]["steps"]
+
+    rules = "rule r\\n command = :\\nbuild a: r\\nbuild b: r\\n"
+    twice = f"mkdir inner; cd inner; printf '{rules}' > build.ninja; ninja; ninja a"
+    assert steps(twice) == steps(":") + 3
+
+
 def test_a_compile_error_is_shown_first_with_the_log_and_never_retried(project):
     project.recipe(
         sources.PLAIN | {"other.c": "#warning harmless\nint other(void) { return oops; }\n"},

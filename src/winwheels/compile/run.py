@@ -34,8 +34,8 @@ class Run:
     def _on_line(self, line: str) -> None:
         self.outdated.update(_OUTDATED_HEADER.findall(line))
         if step := _STEP.match(line):
-            self._latest_total = int(step[2])
-            self.advance(int(step[1]), self._latest_total)
+            self.steps += 1  # one command may run Ninja many times
+            self.advance(int(step[1]), int(step[2]))
 
     def until_done(self, command: Sequence[str], **more: str) -> None:
         """`more` has variables for this command alone."""
@@ -75,7 +75,6 @@ class Run:
     ) -> int:
         total = str(self.jobs + self.farm.slots)
         jobs = dict.fromkeys(("CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"), total)
-        self._latest_total = 0
         with firewall.refusing_downloads(asked) as proxy:
             env = proxy | self.env | jobs | self.farm.environment(self.jobs) | more
             code = process.logged(
@@ -89,7 +88,6 @@ class Run:
             )
         if code is None:
             raise stage.out_of_time("while compiling")
-        self.steps += self._latest_total if code == 0 else 0
         return code
 
     def _failure(
