@@ -36,7 +36,9 @@ with (
     python_with(Path(official_wheel), "torchvision==0.21.0") as official_python,
 ):
     turns = [(our_python, ours, ["compile"]), (official_python, official, [])]
-    for python, times, words in turns * int(*rounds or ["5"]):
+    turns *= int(*rounds or ["5"])
+    for number, (python, times, words) in enumerate(turns, 1):
+        print(f"turn {number} of {len(turns)}", file=sys.stderr)
         said = python(WORK, *words)
         if not said.endswith("Exit code 0."):
             sys.exit(said)
