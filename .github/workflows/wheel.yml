@@ -53,7 +53,7 @@ jobs:
             printf 'root=%s:\nshell-root=/%s\n' "$drive" "${drive,}" >> "$GITHUB_OUTPUT"
           else
             printf 'root=%s\nshell-root=%s\n' "$RUNNER_TEMP" "$RUNNER_TEMP" >> "$GITHUB_OUTPUT"
-            apt-get update -q && apt-get install -qy --no-install-recommends zstd
+            apt-get update -q && apt-get install -qy --no-install-recommends zstd wine64-preloader
           fi
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:

@@ -13,6 +13,7 @@ from winwheels.errors import MachineError
 from winwheels.tools.forwarder import forwarding_dll
 
 INSTALL = "sudo sh -c 'apt-get update && apt-get install -y --no-install-recommends wine wine64'"
+_ADDR_NO_RANDOMIZE = 0x40000
 _OVERRIDES = (
     # No .NET or browser to offer; WMI aborts on Wine 8; a crash should just exit.
     "mscoree,mshtml,wbemprox,winedbg.exe,winemenubuilder.exe=",
@@ -67,6 +68,24 @@ def _fill_gaps(system: Path) -> None:
 
 
 @contextmanager
+def _fixed_addresses() -> Iterator[None]:
+    """For the programs that this thread starts. A container may refuse, and then nothing changes.
+
+    Debian's Wine has no preloader to reserve the page of Windows' shared user data. When Linux
+    happens to put a new process's heap there, the process exits at once.
+    """
+    import ctypes
+
+    personality = ctypes.CDLL(None).personality
+    before = personality(-1)
+    personality(before | _ADDR_NO_RANDOMIZE)
+    try:
+        yield
+    finally:
+        personality(before)
+
+
+@contextmanager
 def windows(
     env: dict[str, str], prefix: Path | None = None, overrides: Sequence[str] = ()
 ) -> Iterator[Windows]:
@@ -91,7 +110,7 @@ def windows(
             return child.wait()
 
     # One user at a time, so that stopping Wine stops only what is ours.
-    with files.locked(prefix):
+    with files.locked(prefix), _fixed_addresses():
         complete = prefix / "winwheels-complete"
         if prefix.exists():
             quietly(server, "-k")
