@@ -76,9 +76,10 @@ def test_the_deadline_ends_a_download_and_the_wait_for_a_work_folder(hello, serv
     release.set()
     assert result.code == 75 and "during the fetch stage" in result.err
     hello.ok("patch:hello")
-    with files.locked(hello.tree.parents[1]):
-        result = hello.run("patch:hello", "--deadline", "1s")
-    assert result.code == 75 and "another build had the work folder" in result.err
+    # In a process of its own: the deadline may come while filelock has its file open.
+    with files.locked(hello.tree.parents[1]), hello.start("patch:hello", "--deadline", "0s") as run:
+        _, said = run.communicate()
+    assert run.returncode == 75 and "another build had the work folder" in said
 
 
 def test_a_wrong_mirror_gives_way_to_the_next(hello, server, monkeypatch):
