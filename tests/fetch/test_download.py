@@ -68,11 +68,9 @@ def test_a_server_that_never_sends_the_part_asked_for_is_given_up(hello, server,
 
 def test_the_deadline_ends_a_download_and_the_wait_for_a_work_folder(hello, server, monkeypatch):
     monkeypatch.setattr(stage, "_GRACE", 0)
-    # Always one second away, so that a busy machine cannot use it up before the wait begins.
-    monkeypatch.setattr(stage, "seconds_left", lambda plan: plan.request.deadline and 1)
     release = threading.Event()
     server.faults[PATH] = [{"cut": 1000, "then": release.wait}]
-    result = hello.run("patch:hello", "--deadline", "1s")
+    result = hello.run("patch:hello", "--deadline", "2s")
     release.set()
     assert result.code == 75 and "during the fetch stage" in result.err
     hello.ok("patch:hello")
