@@ -73,6 +73,12 @@ def openmp_kit(toolchain: Toolchain) -> Kit:
     return _kit(toolchain.host, "llvm-openmp", own)
 
 
+def allocator_kit(host: Host) -> Kit:
+    """mimalloc, which only Linux can preload. It changes no object, so no cache key names it."""
+    locked = read_lock(places.BUILTIN / "toolchains" / "allocator.lock").sets.get(PLATFORMS[host])
+    return _kit(host, "allocator", locked.sources() if locked else ())
+
+
 def recipe_lock(folder: Path, version: str) -> Path:
     return folder / f"{version}.lock"
 
@@ -140,4 +146,5 @@ def choose_kits(
         smoke_python=python_kit(request.python, target.CONDA, host),
         smoke_pytest=_kit(host, "pytest", pytest_packages(request.python)),
         openmp=openmp_kit(toolchain),
+        allocator=allocator_kit(host),
     )

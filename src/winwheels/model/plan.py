@@ -32,6 +32,7 @@ class Kits(Struct, frozen=True):
     smoke_python: Kit
     smoke_pytest: Kit = Kit(Path(), ())  # kept apart from the environment under test
     openmp: Kit = Kit(Path(), ())  # LLVM's, for Windows
+    allocator: Kit = Kit(Path(), ())  # for a compiler that runs on Linux
 
     @property
     def windows_wheels(self) -> Path:

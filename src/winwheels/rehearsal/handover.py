@@ -1,9 +1,10 @@
 """Does the work of the stand-in's programs on Linux, where LLVM runs at full speed.
 
-usage: python -IS handover.py LLVM DRIVES CALL
+usage: python -IS handover.py LLVM DRIVES LAUNCHER CALL
 
 handover.c wrote CALL. This turns its Windows paths into ones below DRIVES, runs the Linux program,
-and turns the paths in its output back. It starts for each compile, so it imports none of winwheels.
+and turns the paths in its output back. LAUNCHER has the words that go in front of an LLVM program.
+This script starts for each compile, so it imports none of winwheels.
 """
 
 import os
@@ -94,9 +95,9 @@ class Paths:
 
 
 class Call:
-    def __init__(self, llvm: Path, paths: Paths, file: Path) -> None:
+    def __init__(self, llvm: Path, paths: Paths, launcher: str, file: Path) -> None:
         program, folder, line, *variables = file.read_bytes().decode("utf-16-le").split("\0")
-        self.llvm, self.paths, self.file = llvm, paths, file
+        self.llvm, self.paths, self.launcher, self.file = llvm, paths, launcher, file
         self.tool = Path(paths.to_linux(program)).stem.lower()
         self.folder = Path(paths.to_linux(folder))
         self.env = {n.upper(): value for n, _, value in (v.partition("=") for v in variables)}
@@ -143,6 +144,7 @@ class Call:
         }
         if self.tool == "git":
             return ["git", *words], env
+        launcher = self.launcher.split()
         program = [str(self.llvm / "bin" / _SAME.get(self.tool, self.tool))]
         if self.tool == "ml64" and words and words[-1].lower().endswith(".asm"):
             source = self.folder / words.pop()
@@ -157,13 +159,13 @@ class Call:
             if not {"/c", "-c", "/E", "-E", "/EP", "/P"} & set(words):
                 program.append("-fuse-ld=lld")
             elif "CCACHE_DIR" in self.env:
-                program.insert(0, str(self.llvm / "bin" / "ccache"))
-                env |= self._cache_settings()
+                launcher = [str(self.llvm / "bin" / "ccache")]
+                env |= self._cache_settings() | {"CCACHE_PREFIX": self.launcher}
                 # A precompiled header from the cache must not insist on its inputs' old times.
                 program += ["-Xclang", "-fno-pch-timestamp"] * any(w[1:3] == "Yc" for w in words)
                 # With CCACHE_DEPEND, ccache reads /openmp as /o with a file's name, and drops it.
                 words = [_OPENMP.sub("/clang:-fopenmp", word) for word in words]
-        return [*program, *words], env
+        return [*launcher, *program, *words], env
 
     def _cache_settings(self) -> dict[str, str]:
         names = (f"CCACHE_{name}" for name in ("DIR", "TEMPDIR", "STATSLOG", "MAXSIZE", "RECACHE"))
@@ -226,9 +228,9 @@ def _end_with_the_caller() -> None:
         os.killpg(0, signal.SIGKILL)
 
 
-def main(llvm: Path, drives: Path, file: Path) -> int:
+def main(llvm: Path, drives: Path, launcher: str, file: Path) -> int:
     threading.Thread(target=_end_with_the_caller, daemon=True).start()
-    call = Call(llvm, Paths(drives), file)
+    call = Call(llvm, Paths(drives), launcher, file)
     if call.tool == "vswhere":
         path = f"C:/{INSTALLATION}".replace("/", "\\\\")
         listing = f'[{{"installationPath": "{path}", "installationVersion": "17.14.0.0"}}]'
@@ -241,4 +243,4 @@ def main(llvm: Path, drives: Path, file: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(Path, sys.argv[1:])))
+    sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3], Path(sys.argv[4])))

@@ -20,10 +20,10 @@ from msgspec.structs import replace
 import winwheels
 from winwheels import files, leases, places, process
 from winwheels.fetch import store
-from winwheels.model.kits import DEFAULT_PYTHON, python_kit
+from winwheels.model.kits import DEFAULT_PYTHON, allocator_kit, python_kit
 from winwheels.model.plan import Kit
 from winwheels.rehearsal import handover, studio
-from winwheels.tools import environment, kits, wine
+from winwheels.tools import allocator, environment, kits, wine
 from winwheels.tools.wine import Windows, windows_path
 
 MARK = "WINWHEELS_REHEARSING"  # set for the winwheels that runs inside
@@ -92,7 +92,8 @@ class Machine:
         drives = self._prefix / "drives"
         _link(drives / "work", f"C:/ww/{work.name}")
         files.fresh_folder(self._c / "stand-in" / "calls")
-        words = [sys.executable, "-IS", handover.__file__, studio.llvm().prefix, drives]
+        launcher = " ".join(allocator.launcher(allocator_kit("linux")))
+        words = [sys.executable, "-IS", handover.__file__, studio.llvm().prefix, drives, launcher]
         script = self._c / "stand-in" / "handover"
         files.write(script, f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$1"\n')
         script.chmod(0o755)
@@ -153,7 +154,8 @@ def linux_paths(line: str) -> str:
 def started(work: Sequence[Path], pythons: Sequence[Kit], *, offline: bool) -> Iterator[Machine]:
     """`work` has a build's work folder, and then its needs'. One rehearsal runs at a time."""
     wine.require()
-    kits.fetch(pythons, studio.locked("winwheels"), offline=offline)
+    kits.fetch([*pythons, allocator_kit("linux")], studio.locked("winwheels"), offline=offline)
+    kits.install(allocator_kit("linux"))
     stand_in, scratch = studio.install(offline=offline), places.claim_work()
     env, prefix = environment.bare(scratch, scratch), _prefix()
     # Python's stat() would ask Wine's mount manager each time, which takes three times as long.

@@ -12,7 +12,7 @@ from winwheels.model.invocation import fill_toolchain
 from winwheels.model.kits import toolchain_kit
 from winwheels.model.plan import Kit, Plan
 from winwheels.model.toolchain import Toolchain
-from winwheels.tools import cuda_toolkit, environment, kits, vcvars, visual_studio
+from winwheels.tools import allocator, cuda_toolkit, environment, kits, vcvars, visual_studio
 
 # A toolchain's `flags` are for its C and C++ compiler. nvcc reads these variables in every build.
 _NVCC = {
@@ -75,9 +75,10 @@ def tool_environment(plan: Plan) -> dict[str, str]:
     )
     kits.install(plan.kits.tools)
     kits.install(plan.kits.openmp)
+    kits.install(plan.kits.allocator)
     kits.install(plan.kits.target_python)
     kits.install_venv(plan.kits.build, plan.kits.host_python)
-    return environment.with_path(env, plan.path)
+    return environment.with_path(env, plan.path) | allocator.environment(plan.kits.allocator)
 
 
 def build_environment(plan: Plan) -> dict[str, str]:

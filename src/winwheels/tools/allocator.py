@@ -1,0 +1,21 @@
+"""Gives the Linux compiler and linker mimalloc with huge pages, which saves them CPU time."""
+
+from winwheels.model.plan import Kit
+
+
+def launcher(allocator: Kit) -> list[str]:
+    """The words to put in front of a command. None has a space, since a kit's path is plain."""
+    library = allocator.prefix / "lib" / "libmimalloc.so"
+    return ["/usr/bin/env", f"LD_PRELOAD={library}", "MIMALLOC_ALLOW_LARGE_OS_PAGES=1"]
+
+
+def environment(allocator: Kit) -> dict[str, str]:
+    """For a cross build. No compile command changes, so Ninja and ccache keep what they have."""
+    if not allocator.packages:
+        return {}
+    words = launcher(allocator)
+    return {
+        "CCACHE_PREFIX": " ".join(words),
+        "CMAKE_C_LINKER_LAUNCHER": ";".join(words),
+        "CMAKE_CXX_LINKER_LAUNCHER": ";".join(words),
+    }
