@@ -94,10 +94,9 @@ def windows(
         return
     wine, server = require()
     prefix = prefix or places.tools() / "wine"
-    env = env | {
+    # Debian 13's Wine aborts if TMPDIR is set and there is no /run/user/UID, as in a container.
+    env = {name: value for name, value in env.items() if name != "TMPDIR"} | {
         "WINEPREFIX": str(prefix),
-        # Debian's Wine keeps its server's socket here; a later run must find it to stop it.
-        "TMPDIR": str(prefix),
         "WINEDEBUG": "-all",
         "WINEDLLOVERRIDES": ";".join([*_OVERRIDES, *overrides]),
         "KMP_AFFINITY": "disabled",  # Intel's OpenMP asks for NUMA calls that Wine 8 lacks
