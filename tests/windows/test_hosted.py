@@ -8,7 +8,6 @@ import json
 import os
 import subprocess
 import zipfile
-import zlib
 
 import pytest
 from support import sources
@@ -109,7 +108,7 @@ def test_doitw_builds_audits_and_smoke_tests_with_clang_cl(project, clang, monke
     wheel = project.folder / "artifacts" / "hello-1.0+clangcl-cp311-cp311-win_amd64.whl"
     assert manifest["wheel"]["sha256"] == files.sha256_of(wheel)
     assert (manifest["tools"]["toolset"], manifest["tools"]["sdk"]) == ("14.44.35207", SDK)
-    assert manifest["tools"]["zlib"] == zlib.ZLIB_RUNTIME_VERSION
+    assert manifest["tools"]["zlib"] == "zlib-ng 2.3.3"
     assert manifest["tools"]["compiler"].startswith("Clang")
     assert [test["result"] for test in manifest["checks"]["smoke"]["tests"]] == ["passed"] * 3
     assert len(calls(root)) == 1 and not (project.root / "mark").exists()

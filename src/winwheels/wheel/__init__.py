@@ -1,6 +1,6 @@
 """The wheel stage: from what the build left, a wheel whose bytes depend on its content alone."""
 
-import zlib
+import zipfile
 
 import msgspec
 
@@ -9,11 +9,12 @@ from winwheels.errors import WheelError
 from winwheels.model import backends
 from winwheels.model.manifest import WheelFile
 from winwheels.model.plan import Plan
+from winwheels.model.planner import this_machine
 from winwheels.patch import long_names
 from winwheels.stage import Inputs, Outcome, Stage
 from winwheels.text import size_text, some
 
-_METHOD = "4"  # raise it when the same build would give another wheel
+_METHOD = "5"  # raise it when the same build would give another wheel
 
 
 def _inputs(plan: Plan, before: Outcome) -> Inputs:
@@ -34,22 +35,25 @@ def _inputs(plan: Plan, before: Outcome) -> Inputs:
 
 
 def _run(plan: Plan, before: Outcome) -> Outcome:
-    from winwheels.wheel import debug_info, finish, pack, wrap
+    from winwheels.wheel import debug_info, finish, pack, wrap, zip_writer
 
     folder = files.fresh_folder(plan.folders.root / "wheel")
     content = folder / "content"
-    is_wheel = backends.of(plan).MAKES_WHEEL
-    raw = before.wheel if is_wheel else wrap.wrap(plan, folder / "wrap")
+    if backends.of(plan).MAKES_WHEEL:
+        raw_name = before.wheel.name
+        with zipfile.ZipFile(before.wheel) as archive:
+            archive.extractall(content)
+    else:
+        raw_name = wrap.wrap(plan, content)
     try:
-        name, vendored = finish.finish(plan, raw, content)
+        name, vendored = finish.finish(plan, raw_name, content)
     except WheelError as error:
         raise WheelError(error.cause, long_names.hint(plan, error.cause) + error.fix) from None
-    pack.pack(content, wheel := folder / name)
-    for scratch in (content, folder / "wrap"):
-        files.remove(scratch)
+    wheel = folder / name
+    pack.pack(content, wheel, this_machine().cores)
+    files.remove(content)
     sha256, size = files.sha256_of(wheel), wheel.stat().st_size
-    # The same members give the same bytes only with the same compressor.
-    tools = before.report["tools"] | {"zlib": zlib.ZLIB_RUNTIME_VERSION}
+    tools = before.report["tools"] | {"zlib": f"zlib-ng {zip_writer.COMPRESSOR}"}
     return Outcome(
         summary=f"{name}, {size_text(size)}"
         + (f"; vendored {some(list(vendored), 6)}" if vendored else ""),

@@ -3,7 +3,6 @@
 import glob
 import re
 import shutil
-import zipfile
 from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -27,17 +26,15 @@ from winwheels.wheel.relocate import relocate
 _USUAL_LICENCES = re.compile(r"(LICEN[CS]E|COPYING|NOTICE)([._-].*)?", re.IGNORECASE)
 
 
-def finish(plan: Plan, raw: Path, content: Path) -> tuple[str, dict[str, str]]:
+def finish(plan: Plan, raw_name: str, content: Path) -> tuple[str, dict[str, str]]:
     """Gives the wheel's file name, and the hash of each DLL that was added."""
-    with zipfile.ZipFile(raw) as archive:
-        archive.extractall(content)
-    _, version, _, tags = parse_wheel_filename(raw.name)
+    _, version, _, tags = parse_wheel_filename(raw_name)
     claims.check_version(plan, version)
     claims.check_stable_abi(plan, next(iter(tags)).abi)
     claims.check_binaries(plan, content, is_pure=any(tag.platform == "any" for tag in tags))
     relocate(plan, content)
     env = tool_environment(plan)
-    name = _rename(plan, raw, content)
+    name = _rename(plan, raw_name, content)
     if plan.request.debug_info:
         debug_info.collect(plan, content, content.with_name(name).with_suffix(debug_info.SUFFIX))
     vendored = vendor(plan, content, env)
@@ -63,8 +60,8 @@ def _rewrite(path: Path, pattern: str, replacement: str) -> None:
     )
 
 
-def _rename(plan: Plan, raw: Path, content: Path) -> str:
-    project, version, *_, python, abi, _ = raw.stem.split("-")
+def _rename(plan: Plan, raw_name: str, content: Path) -> str:
+    project, version, *_, python, abi, _ = raw_name.split("-")
     if plan.wheel.for_any_python:
         python, abi = "py3", "none"
     if plan.wheel.label and version.partition("+")[2] != plan.wheel.label:

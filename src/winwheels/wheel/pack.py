@@ -4,40 +4,46 @@ import base64
 import csv
 import hashlib
 import io
-import time
-import zipfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from winwheels import files
-from winwheels.model.invocation import EPOCH
+from winwheels import console, files
+from winwheels.text import size_text
+from winwheels.wheel.zip_writer import BLOCK_SIZE, write_zip
 
 
 def record_hash(digest: bytes, algorithm: str = "sha256") -> str:
     return f"{algorithm}={base64.urlsafe_b64encode(digest).decode().rstrip('=')}"
 
 
-def _entry(name: str, size: int) -> zipfile.ZipInfo:
-    info = zipfile.ZipInfo(name, time.gmtime(EPOCH)[:6])
-    info.compress_type, info.file_size = zipfile.ZIP_DEFLATED, size
-    info.create_system, info.external_attr = 3, 0o100644 << 16  # the same from either host
-    return info
-
-
-def pack(folder: Path, wheel: Path) -> None:
+def pack(folder: Path, wheel: Path, threads: int) -> None:
     record = f"{next(folder.glob('*.dist-info')).name}/RECORD"
-    members = {name: Path(entry) for name, entry in files.walk(folder) if name != record}
-    rows = []
-    with files.staged(wheel) as partial, zipfile.ZipFile(partial, "w") as archive:
-        for name in sorted(members, key=lambda name: (".dist-info/" in name, name)):
-            sha256, size = hashlib.sha256(), members[name].stat().st_size
-            with (
-                members[name].open("rb") as source,
-                archive.open(_entry(name, size), "w") as target,
-            ):
-                while block := source.read(files.CHUNK):
-                    sha256.update(block)
-                    target.write(block)
-            rows.append((name, record_hash(sha256.digest()), str(size)))
+    sizes = {name: entry.stat().st_size for name, entry in files.walk(folder) if name != record}
+    rows: list[tuple[str, str, int | str]] = []
+    done, total = 0, sum(sizes.values())
+
+    def blocks_of(name: str) -> Iterator[bytes]:
+        nonlocal done
+        sha256 = hashlib.sha256()
+        with (folder / name).open("rb") as source:
+            while block := source.read(BLOCK_SIZE):
+                sha256.update(block)
+                done += len(block)
+                advance(done, total)
+                yield block
+        rows.append((name, record_hash(sha256.digest()), sizes[name]))
+
+    def members() -> Iterator[tuple[str, int, Iterable[bytes]]]:
+        for name in sorted(sizes, key=lambda name: (".dist-info/" in name, name)):
+            yield name, sizes[name], blocks_of(name)
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows([*rows, (record, "", "")])
-        archive.writestr(_entry(record, 0), text.getvalue())
+        listing = text.getvalue().encode()
+        yield record, len(listing), [listing]
+
+    with (
+        console.progress("wheel", size_text) as advance,
+        files.staged(wheel) as partial,
+        partial.open("wb") as file,
+    ):
+        write_zip(file, members(), threads)

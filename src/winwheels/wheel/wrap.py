@@ -1,16 +1,15 @@
-"""Makes a wheel from a CMake install tree, with scikit-build-core."""
+"""Lays out a CMake install tree as an unpacked wheel."""
 
+import shutil
 from pathlib import Path
-from typing import Any
 
-import tomlkit
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 
-from winwheels import files, process, stage
+from winwheels import files, target
 from winwheels.errors import WheelError, suggest
-from winwheels.explain import explain
-from winwheels.model.invocation import program
+from winwheels.model import cpython
 from winwheels.model.plan import Plan
-from winwheels.tools.activate import tool_environment
 
 _MODULE = '''\
 """Where the files of {distribution} are. `python -m {module}` prints the CMake prefix."""
@@ -22,80 +21,64 @@ include_dir = cmake_prefix_path / "include"
 dll_dir = cmake_prefix_path / "{dll_folder}"
 '''
 _MAIN = "from . import cmake_prefix_path\n\nprint(cmake_prefix_path.as_posix())\n"
-_CMAKE = """\
-cmake_minimum_required(VERSION 3.21)
-project(wrap NONE)
-set(CMAKE_INSTALL_MESSAGE NEVER)
-install(DIRECTORY {folders} DESTINATION {destination})
-"""
+_OWN_FILES = "recipe/package/"
 
 
-def module_of(plan: Plan) -> str:
-    return plan.wheel.module
+def wrap(plan: Plan, content: Path) -> str:
+    """Fills `content`, and gives the file name that a backend would have given this wheel."""
+    wheel = plan.wheel
+    project = canonicalize_name(wheel.distribution).replace("-", "_")
+    stem = f"{project}-{Version(plan.version)}"
+    tag = f"{cpython.wheel_tags(plan.build_python)}-{target.WHEEL_TAG}"
+    info = content / f"{stem}.dist-info"
+    if wheel.packages:
+        _copy_packages(plan, content)
+    else:
+        _make_package(plan, content / wheel.module)
+        # By this, scikit-build-core finds the CMake prefix of a build requirement.
+        files.write(info / "entry_points.txt", f"[cmake.prefix]\n{wheel.module} = {wheel.module}\n")
 
-
-def _around_the_tree(plan: Plan, project: Path) -> dict[str, Any]:
-    """Lays out one package that holds the whole install tree. Gives its entry points."""
-    wheel, install = plan.wheel, plan.folders.install
-    module = wheel.module
-    dll_folder = (
-        "bin" if any(install.glob("bin/*.dll")) and not any(install.glob("lib/*.dll")) else "lib"
+    # Version 2.4 is the first that can list licence files.
+    metadata = f"Metadata-Version: 2.4\nName: {wheel.distribution}\n"
+    metadata += f"Version: {Version(plan.version)}\n"
+    if summary := wheel.summary.strip():
+        metadata += f"Summary: {summary}\n"
+    files.write(info / "METADATA", metadata)
+    files.write(
+        info / "WHEEL",
+        f"Wheel-Version: 1.0\nGenerator: winwheels\nRoot-Is-Purelib: false\nTag: {tag}\n",
     )
-    text = _MODULE.format(distribution=wheel.distribution, module=module, dll_folder=dll_folder)
-    files.write(project / "package" / "__init__.py", text)
-    files.write(project / "package" / "__main__.py", _MAIN)
+    return f"{stem}-{tag}.whl"
+
+
+def _copy_tree(source: Path, destination: Path) -> None:
+    """A link becomes a copy of what it points to, because a wheel cannot hold one."""
+    shutil.copytree(source, destination, copy_function=shutil.copyfile)
+
+
+def _make_package(plan: Plan, package: Path) -> None:
+    """One package that holds the whole install tree."""
+    wheel, install = plan.wheel, plan.folders.install
+    _copy_tree(install, package)
+    dll_folder = "lib"
+    if any(install.glob("bin/*.dll")) and not any(install.glob("lib/*.dll")):
+        dll_folder = "bin"
+    names = {"distribution": wheel.distribution, "module": wheel.module, "dll_folder": dll_folder}
+    files.write(package / "__init__.py", _MODULE.format(**names))
+    files.write(package / "__main__.py", _MAIN)
     for file in plan.setup_files:
-        if file.name.startswith("recipe/package/"):
-            files.write(project / file.name.removeprefix("recipe/"), file.path.read_bytes())
-    folders = f'"{install.as_posix()}/" package/'
-    files.write(project / "CMakeLists.txt", _CMAKE.format(folders=folders, destination=module))
-    return {"cmake.prefix": {module: module}}
+        if file.name.startswith(_OWN_FILES):
+            files.write(package / file.name.removeprefix(_OWN_FILES), file.path.read_bytes())
 
 
-def _from_packages(plan: Plan, project: Path) -> dict[str, Any]:
-    """The same for an install tree that has Python packages of its own."""
+def _copy_packages(plan: Plan, content: Path) -> None:
+    """For an install tree that has Python packages of its own."""
     install = plan.folders.install
     installed = sorted(path.name for path in install.iterdir() if path.is_dir())
-    if missing := next((name for name in plan.wheel.packages if name not in installed), None):
-        raise WheelError(
-            f"`packages` names {missing}, and {install} has no such folder.",
-            suggest(missing, installed),
-        )
-    folders = " ".join(f'"{(install / name).as_posix()}"' for name in plan.wheel.packages)
-    files.write(project / "CMakeLists.txt", _CMAKE.format(folders=folders, destination="."))
-    return {}
-
-
-def wrap(plan: Plan, project: Path) -> Path:
-    wheel, install = plan.wheel, plan.folders.install
-    entry_points = (_from_packages if wheel.packages else _around_the_tree)(plan, project)
-    settings = {
-        "build-system": {
-            "requires": ["scikit-build-core"],
-            "build-backend": "scikit_build_core.build",
-        },
-        "project": {
-            "name": wheel.distribution,
-            "version": plan.version,
-            "description": wheel.summary.strip(),
-            "dependencies": list(wheel.requires),
-            "entry-points": entry_points,
-        },
-        "tool": {"scikit-build": {"wheel": {"packages": []}, "install": {"strip": False}}},
-    }
-    files.write(project / "pyproject.toml", tomlkit.dumps(settings))
-
-    env = tool_environment(plan) | {"CMAKE_GENERATOR": "Ninja"}
-    log = plan.folders.log("wheel")
-    files.remove(log)
-    command: list[str | Path] = [program(plan.kits.build, "python"), "-m", "build", "-wn"]
-    code = process.logged(command, env=env, cwd=project, log=log, limit=stage.seconds_left(plan))
-    if code is None:
-        raise stage.out_of_time("while making the wheel")
-    if code:
-        found = explain(log)
-        raise WheelError(
-            f"scikit-build-core cannot wrap {install}" + (f":\n{found.excerpt}" if found else "."),
-            f"Whole log: {log}",
-        )
-    return next(project.glob("dist/*.whl"))
+    for name in dict.fromkeys(plan.wheel.packages):
+        if name not in installed:
+            raise WheelError(
+                f"`packages` names {name}, and {install} has no such folder.",
+                suggest(name, installed),
+            )
+        _copy_tree(install / name, content / name)
