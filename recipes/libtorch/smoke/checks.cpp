@@ -5,6 +5,7 @@
 #include <torch/script.h>
 #include <torch/torch.h>
 
+#include <cmath>
 #include <iostream>
 #include <map>
 #include <mutex>
@@ -60,6 +61,33 @@ void large_products() {
       }
     }
   }
+}
+
+// Vectors cross a call into SLEEF, where compilers can disagree on how to pass them. Each result is
+// compared with the C library's. The length leaves a remainder for every width of vector.
+void vectors() {
+  using Tensor = torch::Tensor;
+  const std::pair<Tensor (*)(const Tensor&), double (*)(double)> functions[]{
+      {[](const Tensor& x) { return x.sinh(); }, [](double x) { return std::sinh(x); }},
+      {[](const Tensor& x) { return x.log1p(); }, [](double x) { return std::log1p(x); }},
+      {[](const Tensor& x) { return x.lgamma(); }, [](double x) { return std::lgamma(x); }},
+      {[](const Tensor& x) { return x.pow(1.5); }, [](double x) { return std::pow(x, 1.5); }},
+      {[](const Tensor& x) { return x.atan2(x + 1); }, [](double x) { return std::atan2(x, x + 1); }},
+      {[](const Tensor& x) { return x.sigmoid(); }, [](double x) { return 1 / (1 + std::exp(-x)); }},
+      {[](const Tensor& x) { return torch::silu(x); }, [](double x) { return x / (1 + std::exp(-x)); }},
+  };
+  const std::pair<torch::Dtype, double> tolerances[]{
+      {torch::kDouble, 1e-12}, {torch::kFloat, 1e-5}, {torch::kHalf, 2e-3}, {torch::kBFloat16, 2e-2}};
+  const auto x = torch::arange(1, 132, torch::kDouble) / 32;  // exact in all four types
+  for (auto [ours, reference] : functions) {
+    auto expected = x.clone();
+    for (int i = 0; i < x.numel(); ++i) expected[i] = reference(x[i].item<double>());
+    for (auto [type, tolerance] : tolerances) {
+      EXPECT(ours(x.to(type)).to(torch::kDouble).allclose(expected, tolerance, tolerance));
+    }
+  }
+  EXPECT(x.to(torch::kFloat).softmax(0).to(torch::kDouble).allclose(x.exp() / x.exp().sum()));
+  EXPECT(torch::arange(131, torch::kInt).square().sum().item<int64_t>() == 130 * 131 * 261 / 6);
 }
 
 void conv() {
@@ -225,6 +253,7 @@ int main(int count, char** words) {
       {"exception", exception}, {"cuda", cuda},         {"save_and_load", save_and_load},
       {"quantized", quantized}, {"torchscript", torchscript}, {"large_products", large_products},
       {"qnnpack", qnnpack},     {"one_pool", one_pool}, {"intel_libraries", intel_libraries},
+      {"vectors", vectors},
   };
   try {
     EXPECT(count == 3);

@@ -1,6 +1,8 @@
 """Runs each check of checks.cpp. The program runs in a folder with only the wheel's DLLs."""
 
+import ctypes
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -12,9 +14,12 @@ import pytest
 PROGRAM = Path(os.environ["WINWHEELS_SMOKE_PROGRAMS"], "checks.exe")
 EXPECTED = Path(__file__).with_name("expected.pt")
 CHECKS = "matmul conv autograd training custom_operator exception threads save_and_load"
-CHECKS += " torchscript quantized large_products intel_libraries"
+CHECKS += " torchscript quantized large_products intel_libraries vectors"
 if os.environ["WINWHEELS_SMOKE_ABI"] == "mingw":
     CHECKS += " one_pool"
+
+KERNELS = ["default", "avx2", "avx512"]
+PF_AVX2_INSTRUCTIONS_AVAILABLE = 40
 
 FOLDER = Path(tempfile.mkdtemp())
 shutil.copy(PROGRAM, FOLDER)
@@ -26,9 +31,10 @@ for dll in dll_dir.glob("*.dll"):  # as a user does with TORCH_DLLS; a static Mi
     shutil.copy(dll, FOLDER)
 
 
-def run(check):
+def run(check, **variables):
     command = [FOLDER / PROGRAM.name, check, EXPECTED]
-    done = subprocess.run(command, cwd=FOLDER, capture_output=True, text=True, check=False)
+    env = os.environ | variables
+    done = subprocess.run(command, cwd=FOLDER, env=env, capture_output=True, text=True, check=False)
     assert done.returncode == 0 and "passed" in done.stdout, f"{done.returncode}: {done.stdout}"
     return done.stdout
 
@@ -36,6 +42,27 @@ def run(check):
 @pytest.mark.parametrize("check", CHECKS.split())
 def test_check(check):
     run(check)
+
+
+def kernels_of(printed):
+    return re.search("passed with (.+) kernels", printed)[1].lower().replace("no avx", "default")
+
+
+@pytest.mark.parametrize("kernels", KERNELS)
+def test_every_check_with_kernels(kernels):
+    widest = kernels_of(run("vectors"))
+    if KERNELS.index(kernels) > KERNELS.index(widest):
+        raise unittest.SkipTest(f"this wheel and this processor go up to the {widest} kernels")
+    for check in CHECKS.split():
+        assert kernels_of(run(check, ATEN_CPU_CAPABILITY=kernels)) == kernels
+
+
+if not os.environ["WINWHEELS_SMOKE_QUICK"]:
+
+    def test_an_optimised_build_has_vector_kernels():
+        if not ctypes.WinDLL("kernel32").IsProcessorFeaturePresent(PF_AVX2_INSTRUCTIONS_AVAILABLE):
+            raise unittest.SkipTest("this processor has no AVX2")
+        assert kernels_of(run("vectors")) != "default"
 
 
 def test_qnnpack():

@@ -44,3 +44,10 @@ def test_ir_becomes_a_dll():
     run("llc", "-filetype=obj", "-o", "triple.obj", "triple.ll", folder=folder)
     run("lld-link", "/dll", "/noentry", "/out:triple.dll", "triple.obj", folder=folder)
     assert ctypes.CDLL(str(folder / "triple.dll")).triple(14) == 42
+
+
+def test_a_program_linked_through_llvm_config_makes_and_runs_code():
+    program = Path(os.environ["WINWHEELS_SMOKE_PROGRAMS"], "jit.exe")
+    env = os.environ | {"PATH": f"{PREFIX / 'bin'};{os.environ['PATH']}"}  # for the C++ runtime
+    printed = subprocess.run([program, "14"], env=env, check=True, stdout=subprocess.PIPE).stdout
+    assert printed.split() == [b"x86_64", b"42"]
