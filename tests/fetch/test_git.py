@@ -7,6 +7,7 @@ from support.project import git
 
 from winwheels import files
 from winwheels.fetch import git as git_sources
+from winwheels.fetch.download import Unavailable
 
 pytestmark = pytest.mark.git
 WHOLE = {"top.c", "third/mid.c", "third/deep/leaf.c", ".gitmodules", "third/.gitmodules"}
@@ -173,3 +174,42 @@ def test_an_exported_mirror_stands_in_too(nested, server, monkeypatch):
     monkeypatch.setenv("WINWHEELS_MIRROR", str(nested.root / "mirror"))
     nested.ok("patch:hello", "--offline")
     assert set(nested.files()) == WHOLE
+
+
+@pytest.fixture
+def plain(project, monkeypatch):
+    monkeypatch.setattr(git_sources, "_WAITS", (0, 0))
+    project.top, commit = project.repository("top", {"top.c": "top\n"})
+    project.recipe(f"git = '{project.top}', commit = \"{commit}\"")
+    return project
+
+
+def test_the_refs_of_pull_requests_are_never_downloaded(plain, monkeypatch):
+    git(plain.top, "update-ref", "refs/pull/1/head", "HEAD")
+    monkeypatch.setenv("GIT_TRACE_PACKET", str(trace := plain.root / "packets"))
+    plain.ok("patch:hello")
+    assert "ls-refs" in trace.read_text() and "refs/pull/1" not in trace.read_text()
+
+
+@pytest.mark.parametrize(
+    ("errors", "depths", "passes"),
+    [
+        (["fatal: early EOF"], [True, True], True),
+        (["fatal: early EOF"] * 3, [True, True, True], False),
+        (["error: Server does not allow request for unadvertised object"], [True, False], True),
+    ],
+)
+def test_all_history_is_fetched_only_from_a_server_that_refuses_less(
+    plain, monkeypatch, errors, depths, passes
+):
+    real, fetches = git_sources.run, []
+
+    def failing(repository, *words, **options):
+        if words[0] == "fetch":
+            fetches.append("--depth=1" in words)
+            if len(fetches) <= len(errors):
+                raise Unavailable(errors[len(fetches) - 1])
+        return real(repository, *words, **options)
+
+    monkeypatch.setattr(git_sources, "run", failing)
+    assert (plain.run("patch:hello").code == 0, fetches) == (passes, depths)

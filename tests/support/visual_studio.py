@@ -1,7 +1,6 @@
 """A stand-in for Visual Studio: its folders, a vswhere.exe and a vcvarsall.bat. Windows only."""
 
 import io
-import json
 import sys
 import zipfile
 from pathlib import Path
@@ -18,11 +17,13 @@ ZIG = Source(
 )
 SDK = "10.0.26100.0"
 
-# Like the real one, it leaves out the Build Tools unless asked for every product.
+# Like the real one, it lists only the products that it is asked for, and complete ones unless -all.
 VSWHERE = """\
-import sys
+import json, sys
 words = sys.argv[1:]
-sys.stdout.buffer.write({listing!r} if "-products" in words and "*" in words else b"[]")
+listed = [one for one in {listed!r} if {{"*", one["productId"]}} & set(words)]
+listed = [one for one in listed if "-all" in words or not one["isRebootRequired"]]
+sys.stdout.buffer.write(json.dumps(listed, ensure_ascii=False).encode())
 """
 VCVARSALL = """\
 @echo off
@@ -85,13 +86,16 @@ class StandIn:
         script = root / "VC/Auxiliary/Build/vcvarsall.bat"
         script.parent.mkdir(parents=True)
         script.write_text(VCVARSALL.format(toolset=sets or toolset, more=more))
-        self.listed.append({"installationPath": str(root), "installationVersion": version})
-        listing = json.dumps(self.listed, ensure_ascii=False).encode()
-        program(
-            self.programs / "Microsoft Visual Studio/Installer/vswhere.exe",
-            VSWHERE.format(listing=listing),
-        )
+        self.register(root, version, name if name in ("Community", "Enterprise") else "BuildTools")
         return root
+
+    def register(self, root, version, product, waits_for_restart=False):
+        self.listed = [one for one in self.listed if one["installationPath"] != str(root)]
+        entry = {"installationPath": str(root), "installationVersion": version}
+        entry["productId"] = f"Microsoft.VisualStudio.Product.{product}"
+        self.listed.append(entry | {"isRebootRequired": waits_for_restart})
+        vswhere = self.programs / "Microsoft Visual Studio/Installer/vswhere.exe"
+        program(vswhere, VSWHERE.format(listed=self.listed))
 
 
 def calls(root):

@@ -189,3 +189,19 @@ def test_shell_gives_a_command_all_of_vcvars_and_its_words_as_typed(project, stu
     assert (shell.returncode, arguments) == (7, words)
     assert env["CXX"] == "cl" and env["INCLUDE"].endswith("include")
     assert env["TEMP"] == os.environ["TEMP"]
+
+
+def test_an_installation_that_waits_for_a_restart_is_used_or_named(studio):
+    root = studio.add()
+    studio.register(root, "17.14.1.2", "BuildTools", waits_for_restart=True)
+    assert Path(activated()["VSINSTALLDIR"]).samefile(root)
+    with pytest.raises(MachineError, match="waits for a restart"):
+        activated(toolset="14.38")
+
+
+def test_the_repair_is_never_for_another_product_of_the_same_installer(studio):
+    root = studio.add()
+    studio.register(studio.programs / "Management Studio 22", "22.0.1.0", "Ssms")
+    with pytest.raises(MachineError) as error:
+        activated(toolset="14.38")
+    assert f'--installPath "{root}"' in error.value.fix

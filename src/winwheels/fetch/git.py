@@ -4,8 +4,10 @@ So `core.autocrlf`, symlink rights, filters and path limits have no say in what 
 """
 
 import posixpath
+import re
 import shutil
 import subprocess
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -26,6 +28,9 @@ from winwheels.text import size_text
 
 _FIRST_ANSWER = 25  # seconds
 _DEPTH_LIMIT = 8
+_WAITS = (0.5, 2.0)  # seconds before a fetch that broke off is repeated
+# An old server hands out only what a branch or a tag names, and a dumb one only whole histories.
+_REFUSED = re.compile("unadvertised object|not our ref|does not support shallow")
 _SUPPLY = (
     "For a git source, set WINWHEELS_MIRROR to a local clone that has the commit (made with "
     "--recurse-submodules), to a folder of such clones, or to a folder that `fetch:R --mirror DIR` "
@@ -88,9 +93,22 @@ def _from_pack(repository: Path, commit: str, url: str) -> None:
 
 def _from_remote(repository: Path, commit: str, url: str) -> None:
     try:
-        run(repository, "fetch", "--depth=1", "--no-tags", "--", url, commit)
-    except Unavailable:  # an old server hands out only what a branch or tag names
-        run(repository, "fetch", "--", url, "+refs/heads/*:refs/all/*", "+refs/tags/*:refs/t/*")
+        _fetch_patiently(repository, "--depth=1", "--no-tags", "--", url, commit)
+    except Unavailable as error:
+        if not _REFUSED.search(str(error)):
+            raise
+        _fetch_patiently(repository, "--", url, "+refs/heads/*:refs/all/*", "+refs/tags/*:refs/t/*")
+
+
+def _fetch_patiently(repository: Path, *arguments: str) -> None:
+    for wait in (*_WAITS, None):
+        try:
+            run(repository, "fetch", *arguments)
+            return
+        except Unavailable as error:
+            if wait is None or _REFUSED.search(str(error)):
+                raise
+            time.sleep(wait)
 
 
 def _from_clone(repository: Path, commit: str, url: str) -> None:
@@ -112,8 +130,9 @@ def _obtain_commit(url: str, commit: str, tag: str, offline: bool) -> int:
         for way, address in [*ways, (_from_remote, url)] if online else ways:
             try:
                 if way is _from_remote:
-                    # git alone would wait minutes for a host that does not answer.
-                    run(None, "ls-remote", "--", url, "HEAD", limit=_FIRST_ANSWER)
+                    # git alone would wait minutes for a host that does not answer. Without
+                    # --tags, the host would send a ref for each of its pull requests.
+                    run(None, "ls-remote", "--tags", "--", url, limit=_FIRST_ANSWER)
                     _check_tag(url, commit, tag)
                 with files.staged(repository) as partial:
                     run(None, "init", "--bare", "--template=", partial)

@@ -13,6 +13,8 @@ from winwheels.model.toolchain import Toolchain
 
 # The Visual Studio 2022 release of each toolset, which is part of its component's id.
 _RELEASES = {f"14.{30 + minor}": f"17.{minor}" for minor in range(15)}
+# Others, such as SQL Server Management Studio, use the same installer and have no compiler.
+_PRODUCTS = ("BuildTools", "Community", "Professional", "Enterprise")
 ADD_ENGLISH = "Add the English language pack in the Visual Studio Installer."
 
 
@@ -20,6 +22,7 @@ class Instance(NamedTuple):
     path: Path
     version: str
     toolsets: list[str]
+    waits_for_restart: bool = False
 
 
 class Found(NamedTuple):
@@ -41,16 +44,19 @@ def _instance(path: Path, version: str) -> Instance:
 
 
 def instances() -> list[Instance]:
-    """Newest first. Without `-products *`, vswhere leaves out the Build Tools."""
+    """Newest first. Without -all, vswhere leaves out one that waits for a restart."""
     vswhere = _installer("vswhere.exe")
     if not vswhere.is_file():
         return []
-    answer = process.capture([vswhere, "-products", "*", "-prerelease", "-format", "json", "-utf8"])
+    products = [f"Microsoft.VisualStudio.Product.{name}" for name in _PRODUCTS]
+    answer = process.capture(
+        [vswhere, "-all", "-prerelease", "-format", "json", "-utf8", "-products", *products]
+    )
+    found = []
     try:
-        listed = json.loads(answer.output.lstrip("\ufeff"))
-        found = [
-            _instance(Path(one["installationPath"]), one["installationVersion"]) for one in listed
-        ]
+        for listed in json.loads(answer.output.lstrip("\ufeff")):
+            instance = _instance(Path(listed["installationPath"]), listed["installationVersion"])
+            found.append(instance._replace(waits_for_restart=listed.get("isRebootRequired", False)))
     except (ValueError, KeyError, TypeError):
         raise MachineError(
             f"{vswhere} gave no list of installations: {(answer.output or answer.errors)[:200]}",
@@ -110,6 +116,12 @@ def install_command(toolchain: Toolchain, instance: Instance | None) -> str:
     return f'winget install {package} --override "--wait --passive --norestart {adding}"'
 
 
+def _restart(known: list[Instance]) -> str:
+    if any(instance.waits_for_restart for instance in known):
+        return "Visual Studio's installer waits for a restart of Windows, so try that first.\n"
+    return ""
+
+
 def find(toolchain: Toolchain) -> Found:
     known = instances() if not toolchain.visual_studio else []
     if toolchain.visual_studio:
@@ -128,7 +140,7 @@ def find(toolchain: Toolchain) -> Found:
             other = f"Use an installed one with --toolset {newest}, or install {toolchain.toolset}"
         raise MachineError(
             "\n".join([f"No Visual Studio here has MSVC toolset {toolchain.toolset}.", *listing]),
-            f"{other}: {install_command(toolchain, known[0] if known else None)}",
+            f"{_restart(known)}{other}: {install_command(toolchain, known[0] if known else None)}",
         )
     if toolchain.sdk not in (installed := sdks()):
         other = "Choose an installed one with --sdk, or install it" if installed else "Install it"
@@ -136,6 +148,6 @@ def find(toolchain: Toolchain) -> Found:
             f"Windows SDK {toolchain.sdk} is not among {', '.join(installed)}."
             if installed
             else "No Windows SDK is installed.",
-            f"{other}: {install_command(toolchain, fitting[0].instance)}",
+            f"{_restart(known)}{other}: {install_command(toolchain, fitting[0].instance)}",
         )
     return fitting[0]
