@@ -131,6 +131,36 @@ def test_an_archive_is_split_before_it_passes_the_limit(llvm, tmp_path, monkeypa
     assert members == {"t.lib": names[:2], "t.part2.lib": names[2:3], "t.avx2.lib": names[3:]}
 
 
+@pytest.mark.parametrize("limit", range(1, 8))
+def test_no_cut_falls_among_the_quantized_operators(tmp_path, monkeypatch, limit):
+    monkeypatch.chdir(tmp_path)
+    Path("ao_sparse/quantized").mkdir(parents=True)
+    Path("quantized").mkdir()
+    quantized = ["quantized/qconv.obj", "quantized/register.obj", "ao_sparse/quantized/q.obj"]
+    names = ["a.obj", "b.obj", *quantized[:2], "c.obj", quantized[2], "d.obj"]
+    for name in names:
+        Path(name).write_bytes(b"x")
+    parts = runpy.run_path(str(OURS / "cmake/split_archive.py"))["cut"](names, limit)
+    assert [name for name in parts[0] if name in quantized] == quantized
+    assert sorted(name for part in parts for name in part) == sorted(names)
+    assert max(map(len, parts)) == max(limit, len(quantized))
+
+
+def test_a_quick_2_14_never_has_an_fbgemm_without_its_avx_512_code():
+    options = plan_of("2.14.1", "msvc", quick=True).options
+    assert (options["CXX_AVX512_FOUND"], options["USE_FBGEMM"]) == ("OFF", "OFF")
+
+
+def test_2_14_does_not_record_the_path_of_its_compiler():
+    """The official wheel has only the filled-in header, so the path is turned back into its variable."""
+    with zipfile.ZipFile(store.obtain(OFFICIAL, offline=False)) as wheel:
+        header = wheel.read("torch/include/caffe2/core/macros.h")
+    template, found = re.subn(rb"[A-Z]:/[^\"]*/cl\.exe", b"${CMAKE_CXX_COMPILER}", header)
+    assert found == 1
+    ours = patched(template, "caffe2/core/macros.h.in", plan_of("2.14.1", "msvc"))
+    assert b"${CMAKE_CXX_COMPILER}" not in ours and b"${CMAKE_CXX_COMPILER_ID}" in ours
+
+
 def cmake(folder, *words):
     done = subprocess.run(
         [Path(CMAKE_BIN_DIR, "cmake"), *words],
@@ -142,8 +172,8 @@ def cmake(folder, *words):
     return done.returncode, done.stdout + done.stderr
 
 
-def configure(folder, lines, *words):
-    start = "cmake_minimum_required(VERSION 3.24)\nproject(Torch NONE)\n"
+def configure(folder, lines, *words, name="torch"):
+    start = f"cmake_minimum_required(VERSION 3.24)\nproject({name} NONE)\n"
     (folder / "CMakeLists.txt").write_text(start + lines)
     return cmake(folder, "-Bb", "-GNinja", *words)
 
@@ -176,18 +206,20 @@ def test_torch_ships_no_dll_of_the_cuda_toolkit_and_no_archive_that_nobody_links
     assert sorted(path.name for path in tmp_path.glob("torch/lib/*")) == kept
 
 
-def test_fbgemm_inside_2_14_gets_the_same_placeholder_each_time(tmp_path):
+@pytest.mark.parametrize("name", ["torch", "Torch"])
+def test_fbgemm_inside_2_14_gets_the_same_placeholder_each_time(tmp_path, name):
     plan = plan_of("2.14.1", "msvc", "torch")
-    script = Path(plan.options["CMAKE_PROJECT_Torch_INCLUDE"]).relative_to(plan.folders.source)
+    (option,) = (key for key, value in plan.options.items() if "SamePlaceholder" in value)
+    script = Path(plan.options[option]).relative_to(plan.folders.source)
     (change,) = (c for p in plan.patches for c in series.read(p) if c.new == f"b/{script}")
     (tmp_path / "same.cmake").write_bytes(diff.apply(b"", change.hunks))
     (tmp_path / "fbgemm").mkdir()
     (tmp_path / "fbgemm/CMakeLists.txt").write_text(
-        "string(RANDOM name)\nset(file ${CMAKE_BINARY_DIR}/gen_placeholder_${name}.cc)\n"
+        "project(fbgemm NONE)\nstring(RANDOM name)\nset(file ${CMAKE_BINARY_DIR}/gen_placeholder_${name}.cc)\n"
         'file(WRITE ${file} "")\nadd_custom_target(fbgemm SOURCES ${file})\n'
     )
     lines = 'add_subdirectory(fbgemm)\nfile(GENERATE OUTPUT sources CONTENT "$<TARGET_PROPERTY:fbgemm,SOURCES>")'
-    assert configure(tmp_path, lines, "-DCMAKE_PROJECT_Torch_INCLUDE=same.cmake")[0] == 0
+    assert configure(tmp_path, lines, f"-D{option}={tmp_path}/same.cmake", name=name)[0] == 0
     assert Path((tmp_path / "b/sources").read_text().split(";")[0]).name == "placeholder.cc"
 
 

@@ -5,6 +5,9 @@ usage: python split_archive.py LIBRARIAN [FLAG...] /out:NAME.lib OBJECT... or @R
 An archive cannot pass 4 GiB (LNK1248), so the objects go into NAME.lib, NAME.part2.lib and so on.
 Those compiled for AVX2 and AVX-512 go into NAME.avx2.lib and NAME.avx512.lib, which a program links
 last: a linker keeps the first copy of an inline function, and that must run on every processor.
+
+Some quantized operators use a class that another file registers when the program starts. That works
+in the order of the sources and in its reverse, but not if a cut falls among them, so none does.
 """
 
 import re
@@ -18,22 +21,35 @@ LIMIT = 2 << 30  # of objects; the archive's index adds up to half as much again
 
 def archives(objects: list[str], limit: int) -> dict[str, list[str]]:
     """The objects of each archive, by what its name has before `.lib`."""
-    kinds: dict[str, list[list[str]]] = {"": [[]]}
-    sizes: dict[str, int] = {}
+    kinds: dict[str, list[str]] = {"": []}
     for name in objects:
         found = re.search(r"\.(AVX2|AVX512)\.cpp|_(avx2|avx512)\.dir", name)
         kind = f".{(found[1] or found[2]).lower()}" if found else ""
-        parts, size = kinds.setdefault(kind, [[]]), Path(name).stat().st_size
-        sizes[kind] = sizes.get(kind, 0) + size
-        if sizes[kind] > limit and parts[-1]:
+        kinds.setdefault(kind, []).append(name)
+    named = {}
+    for kind, members in kinds.items():
+        first, *others = cut(members, limit)
+        named[kind] = first
+        named |= {f"{kind}.part{number}": part for number, part in enumerate(others, 2)}
+    return named
+
+
+def cut(objects: list[str], limit: int) -> list[list[str]]:
+    """Each part keeps the order of its objects. The first has all the quantized ones."""
+    together = {name for name in objects if "quantized" in Path(name).parts}
+    parts: list[list[str]] = [[]]
+    size = sum(Path(name).stat().st_size for name in together)
+    for name in objects:
+        if name in together:
+            parts[0].append(name)
+            continue
+        own_size = Path(name).stat().st_size
+        if size and size + own_size > limit:
             parts.append([])
-            sizes[kind] = size
+            size = 0
         parts[-1].append(name)
-    return {
-        kind + f".part{number}" * (number > 1): part
-        for kind, parts in kinds.items()
-        for number, part in enumerate(parts, 1)
-    }
+        size += own_size
+    return parts
 
 
 def main(librarian: str, *arguments: str, limit: int = LIMIT) -> int:
