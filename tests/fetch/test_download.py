@@ -188,6 +188,46 @@ def test_pypi_is_found_through_pips_settings(project, server, monkeypatch):
     assert list(project.files()) == ["a.txt"]
 
 
+@pytest.mark.parametrize("is_same_server", [True, False])
+def test_an_index_login_follows_absolute_links_only_to_its_own_server(
+    project, server, monkeypatch, is_same_server
+):
+    with Server() as other:
+        holder = server if is_same_server else other
+        link = holder.serve("/f/hello-1.0.tar.gz", DATA)
+        server.serve("/simple/hello/", f'<a href="{link}">hello-1.0.tar.gz</a>'.encode())
+        monkeypatch.setenv("PIP_INDEX_URL", f"{server.url}/simple".replace("//", "//me:p%40ss@"))
+        project.recipe(f'pypi = "hello-1.0.tar.gz", sha256 = "{sha256(DATA)}"')
+        project.ok("patch:hello")
+    _, headers, _ = holder.requests[-1]
+    assert headers.get("Authorization") == ("Basic bWU6cEBzcw==" if is_same_server else None)
+
+
+def test_a_host_whose_apt_knows_no_debian_archive_has_debians_own(project, monkeypatch):
+    monkeypatch.setenv("PATH", str(project.folder))
+    (archive,) = registries.debian_archives()
+    assert archive.startswith("https://") and archive.endswith("/debian")
+
+
+def test_a_wrong_debian_archive_stops_once_and_before_any_download(project, server, monkeypatch):
+    monkeypatch.setenv("WINWHEELS_DEBIAN", "mirror.invalid/debian")
+    debian = (f'debian = "{name}_1.orig.tar.gz", sha256 = "{name * 64}"' for name in "ab")
+    first = f'url = "{server.serve("/a.tar.gz", DATA)}", sha256 = "{sha256(DATA)}"'
+    project.recipe(" }, { ".join([first, *debian]))
+    assert project.fails("fetch:hello").count("WINWHEELS_DEBIAN") == 1
+    assert server.requests == []
+
+
+def test_a_file_that_left_one_debian_archive_comes_from_the_next(project, server, monkeypatch):
+    server.serve("/old/pool/main/h/hello/hello_1.orig.tar.gz", DATA)
+    project.recipe(f'debian = "hello_1.orig.tar.gz", sha256 = "{sha256(DATA)}"')
+    monkeypatch.setenv("WINWHEELS_DEBIAN", f"{server.url}/new")
+    assert "set WINWHEELS_DEBIAN to one that still has it" in project.fails("patch:hello")
+    registries.debian_archives.cache_clear()
+    monkeypatch.setenv("WINWHEELS_DEBIAN", f"{server.url}/new; {server.url}/old/")
+    project.ok("patch:hello")
+
+
 def test_debian_is_found_in_the_pool(project, server, monkeypatch):
     server.serve("/debian/pool/main/libh/libhello/libhello_1.0%2Bds.orig.tar.gz", DATA)
     monkeypatch.setenv("WINWHEELS_DEBIAN", f"{server.url}/debian")

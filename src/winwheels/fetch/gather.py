@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from winwheels import console
 from winwheels.errors import FetchError
-from winwheels.fetch import git, store
+from winwheels.fetch import git, registries, store
 from winwheels.fetch.hashes import with_hash
 from winwheels.fetch.parallel import fetch_all, joined
 from winwheels.model.source import Source
@@ -23,6 +23,8 @@ class Gathered(NamedTuple):
 
 def gather(sources: Iterable[Source], *, offline: bool) -> Gathered:
     wanted = list({(s.pin, s.tag, s.submodules): s for s in sources}.values())
+    if not offline and any(source.debian for source in wanted):
+        registries.debian_archives()  # a wrong setting must show once, and before any download
     transfers: dict[str, tuple[int, int]] = {}
     submodules: dict[str, str] = {}
 

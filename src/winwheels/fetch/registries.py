@@ -10,9 +10,10 @@ from functools import cache
 from html.parser import HTMLParser
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
+from urllib.parse import SplitResult, quote, unquote, urldefrag, urljoin, urlsplit
 
-from winwheels import process
+from winwheels import places, process
+from winwheels.errors import UsageError
 from winwheels.fetch.download import Unavailable, public, read_page
 from winwheels.model.lock import project_of
 from winwheels.model.source import Source
@@ -92,25 +93,62 @@ def project_files(index: str, project: str) -> list[Link]:
                 url, fragment = urldefrag(urljoin(base, target))
                 file = unquote(urlsplit(url).path.rpartition("/")[2])
                 sha256 = fragment.partition("sha256=")[2]
-                links.append(Link(file, url, sha256, "data-yanked" in dict(attrs)))
+                links.append(
+                    Link(file, _with_login(url, index), sha256, "data-yanked" in dict(attrs))
+                )
 
     Anchors().feed(text)
     return links
 
 
+def _with_login(url: str, index: str) -> str:
+    """As pip does, give a link the index's login if it leads to the same server."""
+    link, home = urlsplit(url), urlsplit(index)
+    login = home.netloc.rpartition("@")[0]
+    if login and "@" not in link.netloc and _server(link) == _server(home):
+        return link._replace(netloc=f"{login}@{link.netloc}").geturl()
+    return url
+
+
+def _server(address: SplitResult) -> tuple[str, str]:
+    usual_port = {"http": ":80", "https": ":443"}.get(address.scheme, "")
+    return address.scheme, address.netloc.rpartition("@")[2].lower().removesuffix(usual_port)
+
+
 @cache
 def debian_archives() -> list[str]:
-    if chosen := os.environ.get("WINWHEELS_DEBIAN"):
-        return [chosen.rstrip("/")]
-    listing = ""
-    if apt := shutil.which("apt-get"):
-        query = [apt, "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
-        listing = process.capture(query).output
+    """WINWHEELS_DEBIAN alone if it is set. Otherwise apt's archives, and then Debian's own."""
+    chosen = [name.strip() for name in places.variable("WINWHEELS_DEBIAN").split(";")]
+    if any(chosen):
+        return [_debian_address(name) for name in chosen if name]
+    # This library knows where a package URL is downloaded from.
+    from packageurl.contrib.purl2url import get_download_url
+
+    main = get_download_url("pkg:deb/debian/any@1").partition("/pool/")[0]
+    of_apt = _archives_of_apt()
+    is_known = any(urlsplit(archive).netloc == urlsplit(main).netloc for archive in of_apt)
+    return of_apt if is_known else [*of_apt, main]
+
+
+def _debian_address(typed: str) -> str:
+    if re.match("(https?|file)://", typed, re.IGNORECASE):
+        return typed.rstrip("/")
+    raise UsageError(
+        "WINWHEELS_DEBIAN has something that is not a URL.",
+        "Give the folder that holds pool/, such as https://mirror.example.org/debian, or unset it.",
+    )
+
+
+def _archives_of_apt() -> list[str]:
+    apt = shutil.which("apt-get")
+    if not apt:
+        return []
+    query = [apt, "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
+    listing = process.capture(query).output
     for name in re.findall(r"^mirror\+file:/*(/\S+?)/?$", listing, re.MULTILINE):
         listing += "\n" + Path(name).read_text(encoding="utf-8")
-    if archives := re.findall(r"^(https?://\S+/debian)/?(?:\s|$)", listing, re.MULTILINE):
-        return list(dict.fromkeys(archives))
-    raise Unavailable("apt knows no Debian archive here; set WINWHEELS_DEBIAN to the URL of one")
+    archives = re.findall(r"^(https?://\S+/debian)/?(?:\s|$)", listing, re.MULTILINE)
+    return list(dict.fromkeys(archives))
 
 
 @cache

@@ -14,6 +14,10 @@ _SUPPLY = (
     "Check the network and HTTPS_PROXY. Or put each file, named by its sha256, in a folder, and "
     "set WINWHEELS_MIRROR to that folder."
 )
+_ANOTHER_ARCHIVE = (
+    "If a file has left Debian's archive, set WINWHEELS_DEBIAN to one that still has it, such as a "
+    "dated snapshot."
+)
 _MISMATCH = (
     "Nothing was cached. Find out why the file differs before you change the pin: a forge may have "
     "regenerated its archive, which pinning a git commit avoids."
@@ -47,7 +51,7 @@ def obtain(source: Source, *, offline: bool, moved: Advance = lambda done, total
     target = path_of(source.sha256)
     partial = places.cache() / "incoming" / source.sha256
     problems: list[str] = []
-    fix = _SUPPLY
+    fix = f"{_SUPPLY}\n{_ANOTHER_ARCHIVE}" if source.debian else _SUPPLY
     with files.locked(partial):
         if target.is_file() and files.sha256_of(target) == source.sha256:
             return target
