@@ -10,6 +10,8 @@ from typing import Literal, NamedTuple
 
 from winwheels import places, preflight, target
 from winwheels.errors import Failure
+from winwheels.fetch import registries
+from winwheels.fetch.download import public
 from winwheels.model.kits import toolchain_kit
 from winwheels.model.planner import make_plan, this_machine
 from winwheels.model.recipe import recipe_folders
@@ -24,6 +26,7 @@ from winwheels.model.toolchain import (
 from winwheels.text import size_text
 from winwheels.tools import cuda_toolkit, visual_studio, wine
 from winwheels.tools.activate import activate_alone
+from winwheels.tools.host_packages import how_to_install
 from winwheels.tools.runtime import check_runtime
 
 State = Literal["ok", "note", "missing"]
@@ -53,6 +56,15 @@ def _work() -> str:
     return f"{root}, {size_text(shutil.disk_usage(root).free)} free"
 
 
+def _wine() -> str:
+    places.claim_work()  # Wine's folder may be in there
+    return f"{wine.check()} starts"
+
+
+def _debian() -> str:
+    return f"its sources come from {', '.join(map(public, registries.debian_archives()))}"
+
+
 def _machine() -> Iterator[Check]:
     cores, memory, _ = this_machine()
     yield _attempt("disk", _work)
@@ -66,14 +78,12 @@ def _machine() -> Iterator[Check]:
     if git := shutil.which("git"):
         yield Check("ok", "git", git)
     else:
-        command = (
-            "winget install Git.Git" if places.HOST == "windows" else "sudo apt-get install git"
-        )
-        yield Check("note", "git", "not on PATH; git sources need it", f"Install it: {command}")
+        yield Check("note", "git", "not on PATH; git sources need it", how_to_install("git"))
+    yield _attempt("debian", _debian, "note")
     if places.HOST == "windows":
         yield from _windows()
     else:
-        yield _attempt("wine", lambda: wine.require()[0])
+        yield _attempt("wine", _wine)
 
 
 def _system_setting(key: str, name: str) -> int:

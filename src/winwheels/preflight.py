@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from winwheels import places
+from winwheels import places, stage
 from winwheels.errors import MachineError, RecipeError, UsageError
 from winwheels.model import backends, document
 from winwheels.model.backends import pep517
@@ -40,6 +40,15 @@ def check(plan: Plan, stages: Sequence[str]) -> None:
                 "write to.",
                 "Choose another with --out.",
             )
+
+
+def check_wine(plan: Plan) -> None:
+    """The smoke tests will need it, after the whole compile."""
+    if places.HOST == "linux":
+        from winwheels.tools import wine
+
+        with stage.in_time(plan, "while Wine started"):
+            wine.check()
 
 
 def plan_command(plan: Plan) -> str:

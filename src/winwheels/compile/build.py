@@ -68,7 +68,9 @@ def _build(plan: Plan, before: Outcome, env: dict[str, str], farm: Farm) -> Outc
     cpu_seconds, is_measured = _children_cpu() - cpu_before, places.HOST != "windows"
     shelf.release(folders)
     overwritten = worktree.survey(folders).overwritten
-    if unexpected := shelf.not_of_a_backend(overwritten):
+    # Tools such as setuptools-scm write a version file in every build, which is not worth a line.
+    unexpected = [n for n in shelf.not_of_a_backend(overwritten) if not n.endswith("_version.py")]
+    if unexpected:
         console.say(f"the source changed during the build, in {some(unexpected)}", "compile")
     cost = Cost(
         steps=run.steps,

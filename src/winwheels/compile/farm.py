@@ -13,6 +13,7 @@ from winwheels.errors import MachineError, UsageError
 from winwheels.model.invocation import program
 from winwheels.model.plan import Kit, Plan
 from winwheels.text import count
+from winwheels.tools.host_packages import how_to_install
 
 PORT = 3632
 SCRIPT = Path(__file__).with_name("remote.py")
@@ -54,7 +55,7 @@ def find(name: str) -> str:
         return found
     raise MachineError(
         f"Compiling on several machines needs {name}, which is not installed.",
-        "Run: sudo sh -c 'apt-get update && apt-get install -y --no-install-recommends distcc'",
+        how_to_install("distcc"),
     )
 
 

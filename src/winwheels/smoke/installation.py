@@ -15,6 +15,7 @@ from winwheels.tools import kits
 from winwheels.tools.wine import Windows, windows_path
 
 SET_UP_LIMIT = 1800
+_LAST_LINES = 10
 # Wine 8 lacks CopyFile2; without it, shutil copies by reading and writing.
 _MAKE_VENV = "import _winapi, venv; vars(_winapi).pop('CopyFile2', None); venv.main()"
 _UNIMPLEMENTED = re.compile(rb"wine: Call from \w+ to unimplemented function ([\w.@?$-]+),")
@@ -44,6 +45,11 @@ class Installation:
                 "Use a newer Wine, or leave that test out.\n"
             )
         return SmokeError(cause, f"{known}{advice}Whole log: {self.log}")
+
+    def _said(self) -> str:
+        """The end of the log, for a program that failed to set the tests up."""
+        lines = self.log.read_text("utf-8", "replace").splitlines()
+        return "".join(f"\n  {line}" for line in lines[-_LAST_LINES:])
 
     def add_pytest(self) -> None:
         """Behind the environment's own packages, among which may be another release of it."""
@@ -88,7 +94,7 @@ class Installation:
     def install(self, wheel: Path, others: Sequence[Path]) -> None:
         base = self.plan.kits.smoke_python
         if self.python(kits.interpreter(base), "-c", _MAKE_VENV, "--without-pip", self.venv) != 0:
-            raise self.failure("Windows Python cannot make a virtual environment.")
+            raise self.failure(f"Windows Python cannot make a virtual environment:{self._said()}")
         if self.windows.description.startswith("wine"):
             gaps = Path(__file__).with_name("wine_gaps.py")
             shutil.copyfile(gaps, self.site_packages / "sitecustomize.py")
@@ -115,7 +121,9 @@ class Installation:
                 )  # another project carries our library; its needs are not ours
         if self.python(self.exe, *pip, *wheels) != 0:
             found = explain(self.log)
-            cause = f"pip cannot install {wheel.name}" + (f":\n  {found.text}" if found else ".")
+            cause = f"pip cannot install {wheel.name}:" + (
+                f"\n  {found.text}" if found else self._said()
+            )
             if found and "satisfies the requirement" in found.text:
                 fix = f"Add it to `smoke-requires`, and run `doit pin:{self.plan.recipe}`."
                 raise SmokeError(cause, fix)

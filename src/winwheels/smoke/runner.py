@@ -155,7 +155,7 @@ def main(file: Path, pytest_folder: Path | None = None) -> None:
         for folder in filter(None, os.environ["WINWHEELS_SMOKE_DLL_FOLDERS"].split(";")):
             os.add_dll_directory(folder)
             os.environ["PATH"] += f";{folder}"
-    tempfile.tempdir = str(Path.cwd().with_name("tmp"))  # under Wine, TMPDIR is its server's
+    tempfile.tempdir = str(Path.cwd().with_name("tmp"))  # Wine's own would outlive the run
     pytest_folder = pytest_folder or Path(__file__).with_name("pytest")
     sys.path.insert(0, str(pytest_folder))
     import pytest

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,10 +11,13 @@ from typing import NamedTuple
 
 from winwheels import console, files, places, process
 from winwheels.errors import MachineError
+from winwheels.tools import environment
 from winwheels.tools.forwarder import forwarding_dll
+from winwheels.tools.host_packages import how_to_install
 
-INSTALL = "sudo sh -c 'apt-get update && apt-get install -y --no-install-recommends wine wine64'"
+_MOST_OUTPUT = 4000  # characters of what Wine printed
 _ADDR_NO_RANDOMIZE = 0x40000
+_COMPLETE = "winwheels-complete"
 _OVERRIDES = (
     # No .NET or browser to offer; WMI aborts on Wine 8; a crash should just exit.
     "mscoree,mshtml,wbemprox,winedbg.exe,winemenubuilder.exe=",
@@ -42,7 +46,9 @@ def find(name: str = "wine") -> str | None:
 def require() -> tuple[str, str]:
     wine, server = find(), find("wineserver")
     if not wine or not server:
-        raise MachineError("Smoke tests run under Wine, which is not installed.", f"Run: {INSTALL}")
+        raise MachineError(
+            "Smoke tests run under Wine, which is not installed.", how_to_install("wine")
+        )
     return wine, server
 
 
@@ -93,7 +99,7 @@ def windows(
         yield Windows((), env, _this_windows())
         return
     wine, server = require()
-    prefix = prefix or places.tools() / "wine"
+    prefix = prefix or _usual_prefix()
     # Debian 13's Wine aborts if TMPDIR is set and there is no /run/user/UID, as in a container.
     env = {name: value for name, value in env.items() if name != "TMPDIR"} | {
         "WINEPREFIX": str(prefix),
@@ -102,32 +108,66 @@ def windows(
         "KMP_AFFINITY": "disabled",  # Intel's OpenMP asks for NUMA calls that Wine 8 lacks
     }
 
-    def quietly(*command: str) -> int:
-        # No pipes: the services that these start would hold them open.
-        output = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with process.started(command, env=env, **output) as child:
-            return child.wait()
-
     # One user at a time, so that stopping Wine stops only what is ours.
     with files.locked(prefix), _fixed_addresses():
-        complete = prefix / "winwheels-complete"
+        complete = prefix / _COMPLETE
         if prefix.exists():
-            quietly(server, "-k")
+            _run([server, "-k"], env)
         try:
             if not complete.exists():
                 console.say("setting up Wine", "tools")
                 files.fresh_folder(prefix)
-                if quietly(wine, "wineboot", "-i") or quietly(wine, "winecfg", "-v", "win10"):
-                    raise MachineError(
-                        f"Wine cannot set itself up in {prefix}.",
-                        f"Check the free disk space, and that its 64-bit part is there: {INSTALL}",
-                    )
-                quietly(server, "-k")  # writes the registry
+                _insist([wine, "wineboot", "-i"], env)
+                _insist([wine, "winecfg", "-v", "win10"], env)
+                _run([server, "-k"], env)  # writes the registry
                 complete.touch()
             _fill_gaps(prefix / "drive_c" / "windows" / "system32")
-            quietly(server, "-p60")
-            quietly(wine, "cmd", "/c", "exit")
-            version = process.capture([wine, "--version"], env=env).output.split() or ["wine"]
-            yield Windows((wine,), env, version[0])
+            _run([server, "-p60"], env)
+            _insist([wine, "cmd", "/c", "exit"], env)
+            yield Windows((wine,), env, _version(wine, env))
         finally:
-            quietly(server, "-k")
+            _run([server, "-k"], env)
+
+
+def check() -> str:
+    """Starts Wine and stops it again, unless a build is using it. Gives its version."""
+    prefix = _usual_prefix()
+    with tempfile.TemporaryDirectory(prefix="winwheels-") as scratch:
+        env = environment.bare(Path(scratch), Path(scratch))
+        if (prefix / _COMPLETE).exists() and files.is_locked(prefix):
+            return _version(require()[0], env)
+        with windows(env) as started:
+            return started.description
+
+
+def _usual_prefix() -> Path:
+    return places.tools() / "wine"
+
+
+def _version(wine: str, env: dict[str, str]) -> str:
+    words = process.capture([wine, "--version"], env=env).output.split()
+    return words[0] if words else "wine"
+
+
+def _run(command: list[str], env: dict[str, str]) -> process.Finished:
+    # A file and no pipe: the services that these commands start would hold a pipe open.
+    with tempfile.TemporaryFile() as output:
+        with process.started(command, env=env, stdout=output, stderr=subprocess.STDOUT) as child:
+            code = child.wait()
+        output.seek(0)
+        return process.Finished(code, output.read().decode(errors="replace").strip())
+
+
+def _insist(command: list[str], env: dict[str, str]) -> None:
+    """The second try also has Wine's errors on. One start can fail by chance, in a container."""
+    if _run(command, env).code == 0:
+        return
+    code, output, _ = _run(command, env | {"WINEDEBUG": "-all,err+all"})
+    if code != 0:
+        prefix = Path(env["WINEPREFIX"])
+        raise MachineError(
+            f"Wine does not start in {prefix}: `{process.show(command)}` ended with exit code "
+            f"{code}, and printed:\n{output[-_MOST_OUTPUT:] or '(nothing)'}",
+            "Correct what it names, and check the free disk space and that Wine has its 64-bit "
+            f"part. To have Wine set up anew, delete {prefix}.",
+        )
