@@ -13,7 +13,7 @@ concurrency:
 jobs:
   linux:
     runs-on: ubuntu-24.04
-    container: python:3.11-bookworm  # Debian, whose apt knows where libtorch's sources are
+    container: python:3.11-bookworm  # for the Wine that the tests are tried with
     timeout-minutes: 45
     permissions:
       contents: read

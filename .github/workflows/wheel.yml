@@ -36,7 +36,7 @@ jobs:
   first:
     name: Build
     runs-on: ${{ inputs.runner }}
-    # Debian has the Wine that the smoke tests are tried with, and PyTorch's sources.
+    # Debian has the Wine that the smoke tests are tried with.
     container: &container ${{ inputs.host == 'linux' && 'python:3.11-bookworm' || '' }} # zizmor: ignore[unpinned-images]
     timeout-minutes: 360
     permissions:
@@ -45,11 +45,11 @@ jobs:
       unfinished: ${{ steps.build.outputs.unfinished }}
     steps: &steps
       - id: machine
-        name: Choose the folders
+        name: Choose the folders, on the drive with the most free space
         run: |
           echo "started=$(date +%s)" >> "$GITHUB_OUTPUT"
           if [ "$RUNNER_OS" = Windows ]; then
-            drive=${RUNNER_TEMP:0:1} # D where there is one, which is larger and faster than C
+            drive=$(pwsh -Command '(Get-PSDrive -PSProvider FileSystem -Name C, D -ErrorAction Ignore | Sort-Object Free)[-1].Name' | tr -d '\r')
             printf 'root=%s:\nshell-root=/%s\n' "$drive" "${drive,}" >> "$GITHUB_OUTPUT"
           else
             printf 'root=%s\nshell-root=%s\n' "$RUNNER_TEMP" "$RUNNER_TEMP" >> "$GITHUB_OUTPUT"

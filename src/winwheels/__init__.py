@@ -2,6 +2,4 @@
 
 from winwheels import former_names
 
-__version__ = "0.1.0"
-
 former_names.install()

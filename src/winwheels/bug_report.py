@@ -13,13 +13,18 @@ from pathlib import Path
 
 import msgspec
 
-from winwheels import __version__, files, places, process
-from winwheels.errors import DeadlineReached, Failure, from_os
+from winwheels import console, files, places, process
+from winwheels.errors import DeadlineReached, Failure, as_failure
 from winwheels.model.plan import Plan
+from winwheels.version import version
 
+_TITLE = "# winwheels bug report"
 _RECORD = "last-failure.json"
 _LINES_BEFORE, _LINES_AFTER = 15, 25
 _LONGEST_LINE = 600
+_NO_FAILURE = (0, None, DeadlineReached.exit_code, 130)
+
+Describe = Callable[[Plan], Iterable[str]]
 
 
 class FailedBuild(msgspec.Struct, frozen=True):
@@ -32,32 +37,53 @@ class FailedBuild(msgspec.Struct, frozen=True):
 
 
 @contextmanager
-def recording(plan: Plan, stage: str, describe: Callable[[Plan], Iterable[str]]) -> Iterator[None]:
+def recording(plan: Plan | None, task: str, describe: Describe) -> Iterator[None]:
     """Remember a failure of the block, and raise it again. `describe` gives the plan's lines."""
-    before = _logs(plan)
+    started, logs = time.time(), _logs(plan) if plan else {}
     try:
         yield
-    except DeadlineReached:
+    except (DeadlineReached, BrokenPipeError):
         raise
-    except Exception as error:
-        from winwheels.redact import redact
+    except (Exception, SystemExit) as error:
+        if isinstance(error, SystemExit) and error.code in _NO_FAILURE:
+            raise
+        # The build inside a release or a rehearsal has recorded more than we could.
+        inner = last_failure()
+        if not (inner and started <= inner.time <= time.time()):
+            with suppress(OSError, Failure):  # a full disk must not hide the error
+                _record(plan, task, error, logs, describe)
+        raise
 
-        # A refusal must not make the work folder, and a full disk must not hide the error.
-        with suppress(OSError, Failure):
-            if places.work().is_dir():
-                written = [log for log, state in _logs(plan).items() if state != before.get(log)]
-                sections = {
-                    "Command": process.show(["winwheels", *sys.argv[1:]]),
-                    "Message": _message(error),
-                    "First error": _first_error(written[-1]) if written else "",
-                    "Plan": "\n".join(describe(plan)),
-                    "Build tools": "\n".join(_build_tools(plan)),
-                }
-                sections = {heading: redact(text) for heading, text in sections.items() if text}
-                failed = FailedBuild(time.time(), plan.title, stage, sections)
-                with files.locked(record := places.work() / _RECORD):
-                    files.write(record, files.to_json(failed))
-        raise
+
+def _record(
+    plan: Plan | None,
+    task: str,
+    error: BaseException,
+    logs_before: dict[Path, tuple[int, int]],
+    describe: Describe,
+) -> None:
+    from winwheels.redact import redact
+
+    sections = {
+        "Command": process.show(["winwheels", *sys.argv[1:]]),
+        "Output": "\n".join(console.settings.transcript),
+        "Message": _message(error),
+    }
+    settings = {}
+    if plan:
+        written = [log for log, state in _logs(plan).items() if state != logs_before.get(log)]
+        if written:
+            sections["First error"] = _first_error(written[-1])
+        sections["Plan"] = "\n".join(describe(plan))
+        sections["Build tools"] = "\n".join(_build_tools(plan))
+        settings = plan.toolchain.env | plan.env | plan.options
+        settings |= {f"source {n}": source.address for n, source in enumerate(plan.sources)}
+    sections["Built by"] = f"winwheels {version()}"
+    sections = {heading: redact(text, settings) for heading, text in sections.items() if text}
+    failed = FailedBuild(time.time(), plan.title if plan else "A command", task, sections)
+    record = places.claim_work() / _RECORD
+    with files.locked(record):
+        files.write(record, files.to_json(failed))
 
 
 def _logs(plan: Plan) -> dict[Path, tuple[int, int]]:
@@ -70,9 +96,11 @@ def _logs(plan: Plan) -> dict[Path, tuple[int, int]]:
     return dict(sorted(found.items(), key=lambda item: item[1]))
 
 
-def _message(error: Exception) -> str:
+def _message(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return f"It ended with exit code {error.code}."
     if isinstance(error, Failure | OSError):
-        return str(error if isinstance(error, Failure) else from_os(error))
+        return str(as_failure(error))
     return "".join(traceback.format_exception(error))
 
 
@@ -100,18 +128,15 @@ def _build_tools(plan: Plan) -> Iterator[str]:
 
 def last_failure() -> FailedBuild | None:
     found = []
-    for root in (places.work(), places.rehearsal_work()):
-        with suppress(OSError, msgspec.DecodeError):
-            found.append(msgspec.json.decode((root / _RECORD).read_bytes(), type=FailedBuild))
+    with suppress(Failure):  # WINWHEELS_WORK is wrong, which the report's doctor will say
+        for root in (places.work(), places.rehearsal_work()):
+            with suppress(OSError, msgspec.DecodeError):
+                found.append(msgspec.json.decode((root / _RECORD).read_bytes(), type=FailedBuild))
     return max(found, key=lambda failed: failed.time, default=None)
 
 
 def _versions() -> Iterator[str]:
-    yield f"winwheels {__version__}"
-    if (places.BUILTIN / ".git").exists():
-        with suppress(Failure):  # git is not installed
-            asked = process.capture(["git", "describe", "--always", "--dirty"], cwd=places.BUILTIN)
-            yield f"commit {asked.output.strip() or 'unknown'}"
+    yield f"winwheels {version()}"
     yield f"Python {platform.python_version()} at {sys.base_prefix}"
     yield platform.platform()
 
@@ -146,4 +171,9 @@ def markdown(failed: FailedBuild | None) -> str:
         sections |= failed.sections
     sections |= {"Versions": "\n".join(_versions()), "Doctor": "\n".join(_doctor())}
     parts = (f"## {name}\n\n{_code_block(redact(text))}\n" for name, text in sections.items())
-    return "\n".join(["# winwheels bug report\n", *parts])
+    return "\n".join([f"{_TITLE}\n", *parts])
+
+
+def is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_TITLE)) == _TITLE.encode()

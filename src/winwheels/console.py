@@ -3,9 +3,10 @@
 import os
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from winwheels.text import time_text
 
@@ -18,6 +19,7 @@ class Settings:
     program: str = "doit"  # how the user started us
     verbose: bool = False
     label: str = ""  # with -n: the build that this process is working on
+    transcript: deque[str] = field(default_factory=lambda: deque(maxlen=60))  # for `report`
 
 
 settings = Settings()
@@ -30,6 +32,7 @@ def hint(text: str) -> str:
 
 def write(text: str) -> None:
     """Print lines on standard error, which gets all that is not a command's result."""
+    settings.transcript.append(text)
     _print(hint(text))
 
 

@@ -4,6 +4,8 @@ import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+BUG_EXIT_CODE = 70  # EX_SOFTWARE
+
 
 class Failure(Exception):
     exit_code = 1
@@ -70,7 +72,9 @@ class DeadlineReached(Failure):
     exit_code = 75  # EX_TEMPFAIL
 
 
-def from_os(error: OSError) -> Failure:
+def as_failure(error: Failure | OSError) -> Failure:
+    if isinstance(error, Failure):
+        return error
     where = f"{error.filename2 or error.filename}: " if error.filename else ""
     fix = "Check that the path is right, and that you may use it."
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

@@ -42,13 +42,15 @@ class Pipeline:
     def advance(self, next_stage: Stage, *, last: bool) -> None:
         plan, is_done = self._plan, next_stage.name in self._done
         if self._outcome is None:
-            console.say(plan.title, "plan")
+            console.say("\n".join(filter(None, [plan.title, plan.unproved])), "plan")
             self._lock.enter_context(workplace(plan))
         with self._lock:
             before, always = self._outcome or Outcome(), self._always and not is_done
             self._outcome = stage.advance(next_stage, plan, before, always=always, quiet=is_done)
             if next_stage.name == "patch" and "compile" in self._stages:
                 preflight.check_build_requirements(plan)
+                if "smoke" in self._stages and not is_done and not is_compiled(plan):
+                    preflight.check_wine(plan)
             if not last:
                 self._lock = self._lock.pop_all()
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from winwheels import __version__, files
+from winwheels import files
 from winwheels.errors import UnreadableError, WheelError
 from winwheels.model import manifest as model
 from winwheels.model.manifest import Manifest
@@ -17,6 +17,7 @@ from winwheels.model.plan import File, Plan
 from winwheels.model.request import Request
 from winwheels.model.source import Source
 from winwheels.stage import Inputs, Outcome, Stage, finished
+from winwheels.version import version
 
 MANIFEST_FORMAT = 1
 _BUILD = ("recipe", "version", "variant", "quick", "debug_info", "toolchain", "cuda", "cuda_archs")
@@ -48,7 +49,7 @@ def describe(plan: Plan, report: dict[str, Any]) -> Manifest:
 
     needs = [finished(need, "wheel").report["wheel"] for need in plan.needs]
     return Manifest(
-        winwheels=__version__,
+        winwheels=version(),
         recipe=plan.recipe,
         version=plan.version,
         variant=plan.variant,

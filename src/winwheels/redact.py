@@ -1,58 +1,102 @@
 """Takes the user's name and secrets out of text that will be shown to other people."""
 
+import base64
+import getpass
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from urllib.parse import quote, unquote
 
+from winwheels.errors import Failure
+from winwheels.fetch import registries
 from winwheels.fetch.download import public
 
 SECRET, USER = "<secret>", "<user>"
 _SHORTEST_SECRET = 6  # a shorter value, such as "1" or "false", would also match ordinary text
-_NOBODY = {"root", "user", "admin", "administrator", "runner", "winwheels"}
+_NOBODY = {"root", "user", "admin", "administrator", "runner", "winwheels", "default", "git"}
 
-_SECRET_WORD = r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|api.?key|_key|_auth|_pat)"
+_SECRET_WORD = (
+    r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|api.?key|cookie|authorization"
+    r"|[_-](?:key|auth|pat|pass|pwd))"
+)
 _SECRET_NAME = re.compile(rf"{_SECRET_WORD}(?![a-z])", re.IGNORECASE)
+_NAME_END = rf"{_SECRET_NAME.pattern}[\w-]{{0,40}}"
 _VALUE = rf"""(?:{SECRET}|"[^"\n]*"|'[^'\n]*'|\S+)"""
 # Each keeps its first group, and the rest of the match is the secret.
-_SECRETS = (
-    rf"(?i)({_SECRET_NAME.pattern}[\w-]{{0,40}}(?:=|[\"']: ?)){_VALUE}",
-    rf"(?i)(--[\w-]{{0,40}}{_SECRET_WORD} ){_VALUE}",
+_SECRET_FORMS = (
+    rf"(?i)({_NAME_END}(?:=|[\"']: ?)){_VALUE}",  # NAME=value, and JSON
+    rf"(?im)((?:^[<>* \t]*|[\"'=])[\w.-]{{0,40}}{_NAME_END}(?: *:| +=) *)[^\n]+",  # headers, INI
+    rf"(?i)(--[\w-]{{0,40}}{_SECRET_WORD} |--(?:proxy-)?user(?:name)?[ =]){_VALUE}",
+    r"(\s-[uU] ?)[\"']?[^\s:]+:\S+",  # as curl takes a login
     r"(?i)(authorization[\"']?: ?).+",
-    r"()\b(?:gh[pousr]_|github_pat_|glpat-|pypi-Ag|hf_(?=\w{30})|AKIA)[\w-]{16,}",
+    r"(\bBearer )[\w.~+/=-]{8,}",
+    r"()(?<![^\s=\"'])[\w.%-]+:[^\s/\\@]+(?=@[\w-]+[.:])",  # a login without a scheme
+    r"()\b(?:gh[pousr]_|github_pat_|glpat-|pypi-Ag|hf_(?=\w{30})|AKIA|eyJ(?=[\w-]+\.ey))[\w.-]{16,}",
     r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)",
 )
 # Any profile folder, which covers short names such as ANNAME~1 and those garbled by a code page.
 _PROFILE = re.compile(
-    r"""(?i)((?::[\\/]+Users|(?<![\w.>-])/home)[\\/]+)"""
+    r"""(?i)((?::[\\/]+Users|(?<![\w.>-])(?:Z:)?[\\/]+home)[\\/]+)"""
     r"""(?:[^\\/\n"':;]{1,64}(?=[\\/])|[^\\/\s"':;]+)"""
 )
+_LOGIN = re.compile(r"(?:^|://)(?![a-z+]+://)(?:([\w.%+-]*):(\S+)|([^:@/\\]+))@")
+_QUERY_VALUE = re.compile(r"://.*?\?(.*)")
+# Some registries put a token between two slashes of an address.
+_TOKEN_IN_A_PATH = re.compile(r"(?<=[^/]/)(?=[\w-]*\d)[\w-]{16,}(?=/|$)")
 
 
-def _known_secrets() -> Iterator[str]:
-    """The values of secret variables, and the passwords in addresses such as a proxy's."""
-    for name, value in os.environ.items():
-        if _SECRET_NAME.search(name):
-            yield value.strip().strip('"')
-        if login := re.match(r'"?(?:[a-z+]+://)?[^:@/\\\s]*:(?!//)(\S+)@', value):
-            yield from (login[1], unquote(login[1]))
+def redact(text: str, settings: Mapping[str, str] | None = None) -> str:
+    """`settings` are a build's variables and options, whose secrets may be anywhere in its log."""
+    everything = [*os.environ.items(), *(settings or {}).items(), *_registry_settings()]
+    words = [word for _, value in everything for word in re.split(r"""[\s;"']+""", value)]
 
-
-def _user_names() -> Iterator[str]:
-    for variable in ("USERNAME", "USER", "LOGNAME", "USERPROFILE", "HOME"):
-        name = re.split(r"[\\/]", os.environ.get(variable, "").rstrip("\\/"))[-1]
-        if len(name) > 1 and name.lower() not in _NOBODY:
-            yield from (name, quote(name))
-
-
-def redact(text: str) -> str:
-    for secret in sorted(_known_secrets(), key=len, reverse=True):
+    secrets = {value.strip().strip('"') for name, value in everything if _SECRET_NAME.search(name)}
+    secrets.update(secret for word in words for secret in _secrets_in_address(word))
+    for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, SECRET)
     # Only inside URLs: a question mark also begins each of MSVC's decorated names.
-    text = re.sub(r"://\S+", lambda url: public(re.sub(r"^://[^/]*@", "://", url[0])), text)
-    for pattern in _SECRETS:
+    text = re.sub(r"://\S+", _public_address, text)
+    for pattern in _SECRET_FORMS:
         text = re.sub(pattern, rf"\1{SECRET}", text)
-    for name in sorted(_user_names(), key=len, reverse=True):
-        text = re.sub(rf"(?i)(?<![^\W_]){re.escape(name)}(?![^\W_])", USER, text)
+
+    names = set(_account_names())
+    names.update(login[1] for word in words if (login := _LOGIN.search(word)) and login[1])
+    for name in sorted(names, key=len, reverse=True):
+        if len(name) > 1 and name.lower() not in _NOBODY:
+            spellings = "|".join(map(re.escape, (name, quote(name), unquote(name))))
+            text = re.sub(rf"(?i)(?<![^\W_])(?:{spellings})(?![^\W_])", USER, text)
     return _PROFILE.sub(rf"\1{USER}", text)
+
+
+def _public_address(found: re.Match[str]) -> str:
+    return public(re.sub(r"^://[^/]*@", "://", found[0]))  # a password may have an @ of its own
+
+
+def _registry_settings() -> Iterator[tuple[str, str]]:
+    with suppress(Failure):  # a report is most wanted when these cannot be read
+        yield from registries.pip_settings().items()
+    with suppress(Failure):
+        yield "conda channel", registries.conda_channel()
+
+
+def _secrets_in_address(word: str) -> Iterator[str]:
+    if login := _LOGIN.search(word):
+        user, password, token = login.groups()
+        if password:
+            pair = f"{unquote(user)}:{unquote(password)}".encode(errors="replace")
+            yield from (password, unquote(password), base64.b64encode(pair).decode())
+        elif "://" in word:  # or it is an address for mail or ssh
+            yield from (token, unquote(token))
+    if query := _QUERY_VALUE.search(word):
+        yield from (pair.partition("=")[2] for pair in query[1].split("&"))
+    if "://" in word:
+        yield from _TOKEN_IN_A_PATH.findall(word)
+
+
+def _account_names() -> Iterator[str]:
+    for variable in ("USERNAME", "USER", "LOGNAME", "USERPROFILE", "HOME"):
+        yield re.split(r"[\\/]", os.environ.get(variable, "").rstrip("\\/"))[-1]
+    with suppress(OSError, KeyError, ImportError):  # a container's user may have no name
+        yield getpass.getuser()

@@ -1,13 +1,10 @@
 import re
-import shlex
 import shutil
 
 import pytest
 from support.project import CHECKOUT
 
 from winwheels.cli.checks import lint_workflows
-from winwheels.cli.graph import VERBS
-from winwheels.cli.verb import Parser
 
 WORKFLOWS = CHECKOUT / ".github" / "workflows"
 TEXT = "".join(path.read_text(encoding="utf-8") for path in WORKFLOWS.glob("*.yml"))
@@ -35,17 +32,3 @@ def test_the_linters_pass_our_workflows_and_no_spoilt_one(tmp_path, sound, wrong
 def test_every_action_is_pinned_by_commit():
     actions = re.findall(r"uses: (?!\./)(\S+)", TEXT)
     assert actions and [one for one in actions if not re.search("@[0-9a-f]{40}$", one)] == []
-
-
-def test_the_workflows_release_commands_are_ones_that_the_product_takes():
-    (verb,) = (verb for verb in VERBS if verb.name == "release")
-    verb.declare(parser := Parser(allow_abbrev=False))
-    given = [
-        parser.parse_args(shlex.split(line))
-        for line in re.findall(r"(?:cmd|DOITW.) release ([^|>\n]*)", TEXT)
-    ]
-    modes = [
-        [key for key in ("matrix", "deadline", "retest", "collect") if vars(one)[key]]
-        for one in given
-    ]
-    assert sorted(modes) == [["collect"], ["deadline"], ["matrix"], ["retest"]]

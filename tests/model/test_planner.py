@@ -133,3 +133,21 @@ def test_a_pair_that_works_needs_no_override(project):
         "86-real;90-real;90-virtual",
     )
     assert "allow-unsupported" not in result.out
+
+
+@pytest.mark.parametrize("recipe", ["triton", "tvm", "tvm-ffi"])
+def test_pip_can_tell_our_patched_wheel_from_the_published_one(project, recipe):
+    plan = project.ok(f"plan:{recipe}", "--toolchain", "msvc", "--json").json
+    assert f"-{plan['version']}+patched-" in plan["wheel"]
+
+
+def test_a_wheel_with_no_patch_or_no_local_label_keeps_its_version(project):
+    def wheel():
+        return project.ok("plan:hello", "--toolchain", "msvc", "--json").json["wheel"]
+
+    project.recipe({"a": ""})
+    assert wheel().startswith("hello-1.0-")
+    project.patch("--- /dev/null\n+++ b/b\n@@ -0,0 +1 @@\n+b\n")
+    assert wheel().startswith("hello-1.0+patched-")
+    project.recipe({"a": ""}, top="local-label = false")
+    assert wheel().startswith("hello-1.0-")

@@ -89,6 +89,11 @@ def test_a_release_is_built_tested_again_collected_and_installed(project, server
     assert "has not passed --retest" in early.err and early.json["wheels"] == []
     retested = project.ok("release", "hello", "--retest", "--out", arrived)
     assert retested.err.count("1 passed on CPython") == 2
+    with monkeypatch.context() as smaller:
+        smaller.setattr("winwheels.release.collect._GITHUB_LIMIT", 100)
+        assets = "https://forge.example/us/wheels/releases/download/v1"
+        too_large = project.run(*collect, "hello", "--base-url", assets)
+    assert "GitHub takes less than 2 GiB" in too_large.err and too_large.json["wheels"] == []
     collected = project.run(*collect)
     site = project.folder / "site"
     assert collected.json["wheels"] == [str(site / BASE), str(site / HELLO)]

@@ -101,14 +101,14 @@ class Project:
         git(folder, "commit", "-m", "all")
         return folder, git(folder, "rev-parse", "HEAD")
 
-    def run(self, *words):
+    def run(self, *words, may_crash=False):
         self._capture.readouterr()
         try:
             code = DoitMain(Loader("doit"), config_filenames=()).run([str(word) for word in words])
         except SystemExit as stop:
             code = stop.code
         result = Result(code, *(text.replace("\r\n", "\n") for text in self._capture.readouterr()))
-        assert "Traceback" not in result.out + result.err, result.out + result.err
+        assert may_crash or "Traceback" not in result.out + result.err, result.out + result.err
         return result
 
     def ok(self, *words):

@@ -55,6 +55,14 @@ def declare_run(parser: Parser) -> None:
     parser.flag("--json", "", "print one JSON document on standard output")
 
 
+def declare_mirror(parser: Parser) -> None:
+    parser.flag("--mirror", "DIR", "also copy every input into this mirror folder")
+
+
+def mirror_from(arguments: Arguments) -> Path | None:
+    return Path(arguments.mirror).expanduser().resolve() if arguments.mirror else None
+
+
 def request_from(arguments: Arguments) -> Request:
     given = vars(arguments)
     names = "recipe version variant quick rehearsal python cuda cudnn cuda_arch offline"

@@ -17,7 +17,17 @@ from functools import partial
 from msgspec.structs import replace
 
 from winwheels import audit, compile, fetch, files, patch, preflight, publish, smoke, verify, wheel
-from winwheels.cli import flags, machine, maintenance, queries, rehearse, release, results, shell
+from winwheels.cli import (
+    flags,
+    machine,
+    maintenance,
+    queries,
+    rehearse,
+    release,
+    report,
+    results,
+    shell,
+)
 from winwheels.cli.verb import Arguments, Parser, Step, Verb
 from winwheels.model.plan import Plan
 from winwheels.model.planner import make_plan, this_machine
@@ -87,7 +97,7 @@ def _run_stages(plan: Plan, goal: str, always: bool, done: Sequence[str]) -> Non
 def _declare(goal: str, parser: Parser) -> None:
     flags.declare_build(parser)
     if goal == "fetch":
-        parser.flag("--mirror", "DIR", "also copy every input into this mirror folder")
+        flags.declare_mirror(parser)
     if goal == "smoke":
         parser.flag(
             "--wheel", "FILE", "test this wheel, with any that it needs after it", nargs="+"
@@ -135,4 +145,5 @@ VERBS = [
     *queries.VERBS,
     shell.verb(chain),
     *machine.VERBS,
+    report.VERB,
 ]

@@ -10,7 +10,7 @@ import msgspec
 
 from winwheels import console, files
 from winwheels.cli.verb import Parser
-from winwheels.errors import Failure, from_os
+from winwheels.errors import Failure, as_failure
 
 
 def declare_json(parser: Parser) -> None:
@@ -44,6 +44,6 @@ def failures_as_messages() -> Iterator[None]:
         sys.stdout = io.StringIO()
         sys.exit(141)
     except (Failure, OSError) as error:
-        failure = error if isinstance(error, Failure) else from_os(error)
+        failure = as_failure(error)
         print_failure(failure)
         sys.exit(failure.exit_code)

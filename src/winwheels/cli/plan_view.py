@@ -40,6 +40,7 @@ def as_json(plan: Plan) -> dict[str, Any]:
         "smoke": [file.name for file in plan.smoke.files],
         "smoke_tests": plan.smoke.tests,
         "notes": plan.notes,
+        "unproved": plan.unproved,
     }
 
 
@@ -53,7 +54,7 @@ def _source(source: Source) -> Iterator[str]:
 def as_text(plan: Plan) -> Iterator[str]:
     view = as_json(plan)
     sections: dict[str, Iterable[str]] = {
-        "plan": [plan.title],
+        "plan": filter(None, [plan.title, plan.unproved]),
         "notes": plan.notes,
         "needs": (need.title for need in plan.needs),
         "sources": (line for source in plan.sources for line in _source(source)),

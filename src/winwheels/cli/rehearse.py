@@ -29,7 +29,8 @@ def _steps(chain: Chain, arguments: Arguments) -> Sequence[Step]:
         )
     plan = make_plan(typed, this_machine())
     if places.HOST == "linux":
-        return [Step(f"rehearse/{plan.folders.root.name}", partial(_run, typed, plan, arguments))]
+        action = partial(_run, typed, plan, arguments)
+        return [Step(f"rehearse/{plan.folders.root.name}", action, plan=plan)]
     if not places.variable(MARK):
         raise UsageError(
             "A rehearsal is for Linux, and this is Windows.",

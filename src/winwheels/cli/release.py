@@ -33,6 +33,7 @@ def _declare(parser: Parser) -> None:
     flags.declare_run(parser)
     parser.flag("--base-url", "URL", "where the index says the wheels are; default: above it")
     parser.flag("--earlier", "DIR", "also index the releases whose SHA256SUMS are in its folders")
+    flags.declare_mirror(parser)
     instead = parser.add_mutually_exclusive_group()
     for name, text in (
         ("--list", "only show the builds; with --json, those that this host can build"),
@@ -46,6 +47,7 @@ def _declare(parser: Parser) -> None:
 
 
 def _release(chain: Chain, arguments: Arguments) -> None:
+    from winwheels.mirror import fetch_everything
     from winwheels.release import index, results, sets
     from winwheels.release.collect import collect
     from winwheels.release.earlier import earlier_links
@@ -53,6 +55,9 @@ def _release(chain: Chain, arguments: Arguments) -> None:
     from winwheels.release.wheels import released
 
     given = flags.request_from(arguments)
+    builds_nothing = arguments.list or arguments.matrix or arguments.retest or arguments.collect
+    if arguments.mirror and builds_nothing:
+        raise UsageError("--mirror goes only with a release that builds.", "Leave it out.")
     path = sets.find_set(arguments.set)
     builds = sets.select(sets.read_set(path), arguments.names, given)
     if arguments.list:
@@ -77,10 +82,12 @@ def _release(chain: Chain, arguments: Arguments) -> None:
         )
         if is_collecting:
             arrived = released(Path(arguments.collect), "**/*.whl")
-            results.run_each(items, partial(collect, arrived=arrived))
+            results.run_each(items, partial(collect, arrived=arrived, base_url=arguments.base_url))
         elif arguments.retest:
             results.run_each(items, partial(retest, present=present))
         else:
+            if mirror := flags.mirror_from(arguments):
+                results.prepare_each(items, partial(fetch_everything, mirror=mirror))
             _build_all(chain, items, arguments.run_options)
         if not arguments.retest:
             results.withdraw_stale(items, given.out)

@@ -1,19 +1,22 @@
 """`report`: one file about the last failed build, to attach to a bug report."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from winwheels import bug_report, console, files
 from winwheels.cli import plan_view
-from winwheels.cli.verb import Arguments, Parser, simple
+from winwheels.cli.verb import Arguments, Parser, Step, simple
 from winwheels.errors import UsageError
-from winwheels.model.plan import Plan
 
 _DEFAULT = "winwheels-report.md"
 
 
-def recording(plan: Plan, stage: str) -> AbstractContextManager[None]:
-    return bug_report.recording(plan, stage, plan_view.as_text)
+def recording(step: Step) -> AbstractContextManager[None]:
+    """The failure of a build, a rehearsal or a release is kept for `report`."""
+    task = step.name.partition("/")[0]
+    if step.plan or task == "release":
+        return bug_report.recording(step.plan, task, plan_view.as_text)
+    return nullcontext()
 
 
 def _declare(parser: Parser) -> None:
@@ -24,6 +27,8 @@ def _report(arguments: Arguments) -> None:
     path = Path(arguments.out or _DEFAULT).expanduser().resolve()
     if path.is_dir():
         raise UsageError(f"{path} is a folder.", f"Give --out a file, such as {path / _DEFAULT}.")
+    if path.is_file() and path.stat().st_size and not bug_report.is_report(path):
+        raise UsageError(f"{path} exists, and is not a report.", "Choose another with --out.")
     failed = bug_report.last_failure()
     files.write(path, bug_report.markdown(failed))
     about = failed.title if failed else "this machine, as no failed build is recorded"

@@ -1,12 +1,11 @@
 """How the stage verbs end: what they print, and the forms that skip the chain."""
 
 import re
-import shutil
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from winwheels import console, files, preflight, smoke, stage
+from winwheels import console, preflight, smoke, stage
 from winwheels.cli import flags
 from winwheels.cli.output import print_json
 from winwheels.cli.verb import Arguments
@@ -15,43 +14,21 @@ from winwheels.model.manifest import read_manifest
 from winwheels.model.plan import Plan
 from winwheels.model.planner import make_plan, this_machine
 from winwheels.pipeline import workplace
-from winwheels.text import count
 
 
 def print_result(plan: Plan, goal: str, arguments: Arguments) -> None:
     """Standard output gets the wheel's or the source's path, or with --json the manifest so far."""
     outcome = stage.finished(plan, goal)
     if goal == "fetch":
-        with stage.in_time(plan, "while fetching"):
-            _fetch_locked_packages(plan, arguments.mirror)
+        from winwheels.mirror import fetch_everything
+
+        fetch_everything(plan, flags.mirror_from(arguments))
     if arguments.json:
         print_json(read_manifest(outcome.wheel) if goal == "build" else outcome.report)
     elif goal in ("wheel", "audit", "smoke", "build"):
         print(outcome.wheel)
     elif goal == "patch":
         print(plan.folders.source)
-
-
-def _fetch_locked_packages(plan: Plan, mirror: str) -> None:
-    """After `fetch:R`, a build needs no network: on this machine, or with the mirror on any."""
-    from winwheels.compile import windows_cache
-    from winwheels.fetch import git, store
-    from winwheels.fetch.gather import gather
-    from winwheels.fetch.hashes import with_hashes
-
-    for need in plan.needs:
-        _fetch_locked_packages(need, mirror)
-    locked = {package.sha256: package for some in plan.locked.values() for package in some}
-    gather(locked.values(), offline=plan.request.offline)
-    locked |= {package.sha256: package for package in windows_cache.fetch(plan)}
-    console.say(f"{count(len(locked), 'locked package')} of {plan.recipe} verified", "fetch")
-    for source in (*with_hashes(plan.sources), *locked.values()) if mirror else ():
-        if source.git:
-            for checkout in git.obtain(source, offline=True, moved=lambda done, total: None):
-                git.export(checkout.commit, Path(mirror))
-        elif not source.is_folder:
-            with files.staged(Path(mirror, source.sha256)) as partial:
-                shutil.copyfile(store.path_of(source.sha256), partial)
 
 
 def compare(plan: Plan, second: Plan, arguments: Arguments) -> None:

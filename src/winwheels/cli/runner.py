@@ -20,9 +20,9 @@ from doit.runner import MRunner, Runner
 from doit.task import Stream, Task
 
 from winwheels import console, pipeline
-from winwheels.cli import output
+from winwheels.cli import output, report
 from winwheels.cli.verb import RunOptions, Step
-from winwheels.errors import Failure, MachineError, from_os
+from winwheels.errors import BUG_EXIT_CODE, Failure, MachineError, as_failure
 from winwheels.model.plan import Plan
 
 
@@ -36,12 +36,22 @@ class Result(NamedTuple):
     fix: str = ""
 
 
+_CRASHED = Result(
+    0,
+    exit_code=BUG_EXIT_CODE,
+    cause="winwheels has a bug.",
+    fix="Please send us the file that `doit report` writes.",
+)
+
+
 class Reporter(ErrorOnlyReporter):  # type: ignore[misc]
     """Steps print their own progress and errors, which leaves only the traceback of a bug."""
 
     def add_failure(self, task: Task, fail_info: BaseFail) -> None:
         if not isinstance(fail_info, UnmetDependency):
             super().add_failure(task, fail_info)
+            if fail_info.report:
+                console.write(f"error: {_CRASHED.cause}\n{_CRASHED.fix}")
 
 
 def run(
@@ -59,8 +69,7 @@ def run(
     common = (state, reporter or Reporter(sys.stderr, {}), options.keep_going, False, Stream(2))
     runner = _Workers(*common, workers) if workers > 1 else Runner(*common)
     runner.run_all(control.task_dispatcher())
-    crashed = Result(0, exit_code=2, cause="winwheels has a bug.", fix="Please report it.")
-    return {task.name: task.meta or crashed for task in tasks if task.executed}
+    return {task.name: task.meta or _CRASHED for task in tasks if task.executed}
 
 
 def _merged(steps: Iterable[Step]) -> dict[str, Step]:
@@ -102,11 +111,8 @@ def _perform(step: Step, rivals: Collection[Plan], options: RunOptions, task: Ta
     if multiprocessing.parent_process():
         console.settings.label = step.plan.folders.root.name if step.plan else step.name
     try:
-        if step.plan and rivals:
-            busy = sum(options.always or not pipeline.is_compiled(plan) for plan in rivals)
-            value = step.action(plan=pipeline.share(step.plan, min(busy + 1, options.processes)))
-        else:
-            value = step.action()
+        with report.recording(step):
+            value = _act(step, rivals, options)
         sys.stdout.flush()
         result = Result(0, value)
     except BrokenPipeError:
@@ -115,13 +121,20 @@ def _perform(step: Step, rivals: Collection[Plan], options: RunOptions, task: Ta
     except SystemExit as stop:  # the step has said why
         result = Result(0, exit_code=int(stop.code or 0))
     except (Failure, OSError) as error:
-        failure = error if isinstance(error, Failure) else from_os(error)
+        failure = as_failure(error)
         output.print_failure(failure)
         result = Result(0, None, failure.exit_code, failure.cause, failure.fix)
     task.meta = result._replace(seconds=time.monotonic() - started)
     if result.exit_code:
         return TaskFailed(result.cause, report=False)
     return {"task_dep": list(step.schedules)}
+
+
+def _act(step: Step, rivals: Collection[Plan], options: RunOptions) -> object:
+    if not (step.plan and rivals):
+        return step.action()
+    busy = sum(options.always or not pipeline.is_compiled(plan) for plan in rivals)
+    return step.action(plan=pipeline.share(step.plan, min(busy + 1, options.processes)))
 
 
 class _Workers(MRunner):  # type: ignore[misc]

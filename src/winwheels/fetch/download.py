@@ -17,10 +17,11 @@ import requests
 import truststore
 import urllib3
 
-from winwheels import __version__, console, files
+from winwheels import console, files
 from winwheels.console import Advance
 from winwheels.files import CHUNK
 from winwheels.text import size_text
+from winwheels.version import RELEASE
 
 T = TypeVar("T")
 TIMEOUTS = (8.0, 15.0)  # seconds to connect, and between two bytes
@@ -65,7 +66,7 @@ class _SystemTrust(requests.adapters.HTTPAdapter):
 
 
 def _request(url: str, headers: dict[str, str]) -> requests.Response:
-    headers = {"User-Agent": f"winwheels/{__version__}", **headers}
+    headers = {"User-Agent": f"winwheels/{RELEASE}", **headers}
     try:
         with requests.Session() as session:
             session.mount("https://", _SystemTrust())

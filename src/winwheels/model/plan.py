@@ -167,6 +167,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     wheel: Wheel
     smoke: Smoke
     notes: tuple[str, ...]
+    unproved: str  # a warning, if no such build has ever been made
     build_python: str = ""  # differs from `python` for a wheel that serves several
     imported: tuple[str, ...] = ()  # the recipes among `needs` that the build imports
 

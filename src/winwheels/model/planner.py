@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from winwheels import files, names, places, target
 from winwheels.errors import RecipeError
-from winwheels.model import backends, checks, cpython, cuda, invocation
+from winwheels.model import backends, checks, cpython, cuda, invocation, status
 from winwheels.model.choice import Choice, choose
 from winwheels.model.inventory import files_in, find_patches, hashed
 from winwheels.model.kits import (
@@ -83,7 +83,8 @@ def make_plan(request: Request, machine: Machine, wanted_by: tuple[str, ...] = (
     # One GiB stays with the system.
     fitting = int((machine.memory - 1) / (settings.memory_per_job or 1))
     jobs = request.jobs or max(1, min(machine.cores, fitting))
-    wheel = _wheel(choice, for_any_python, is_abi3=bool(abi3))
+    patches = find_patches(choice)
+    wheel = _wheel(choice, bool(patches), for_any_python, is_abi3=bool(abi3))
     for_build = replace(request, python=build_python)
     wants = build_requirements(folder, request.version, toolchain.host)
     call = invocation.describe(
@@ -121,7 +122,7 @@ def make_plan(request: Request, machine: Machine, wanted_by: tuple[str, ...] = (
         definitions=tuple(definitions),
         needs=needs,
         sources=tuple(located(source, folder) for source in settings.sources),
-        patches=find_patches(choice),
+        patches=patches,
         kits=kits,
         build=settings.build or backends.DEFAULT,
         setup_files=(
@@ -148,6 +149,7 @@ def make_plan(request: Request, machine: Machine, wanted_by: tuple[str, ...] = (
             options=settings.smoke_options,
         ),
         notes=(*settings.notes, *pairing_notes(folder, request.version)),
+        unproved=status.unproved(folder, request, toolchain),
         build_python=build_python,
         imported=tuple(imported),
     )
@@ -191,7 +193,7 @@ def _key(request: Request, toolchain: Toolchain, python: str) -> str:
     return key if places.is_plain(Path(key)) else files.digest(key)[:16]
 
 
-def _wheel(choice: Choice, for_any_python: bool, *, is_abi3: bool) -> Wheel:
+def _wheel(choice: Choice, is_patched: bool, for_any_python: bool, *, is_abi3: bool) -> Wheel:
     request, _, recipe, toolchain, settings = choice
     distribution = settings.distribution or request.recipe
     # Two variants must not share a file name.
@@ -200,6 +202,9 @@ def _wheel(choice: Choice, for_any_python: bool, *, is_abi3: bool) -> Wheel:
     variant = "" if named_apart or request.variant in recipe.variants[:1] else request.variant
     parts = [settings.label or "", *toolchain.labels, variant, request.cuda and f"cu{request.cuda}"]
     parts += ["cudnn" if request.cudnn else "", "pdb" if request.debug_info else ""]
+    # pip would take a patched wheel of the published name and version for the one that it has.
+    if is_patched and backends.of(settings).MAKES_WHEEL and not any(parts):
+        parts = ["patched"]
     parts = [*([] if settings.local_label is False else parts), *request.modes]
     label = ".".join(re.sub("[^a-z0-9]", "", part.lower()) for part in parts if part)
     tag = "py3-none" if for_any_python else cpython.wheel_tags(request.python)

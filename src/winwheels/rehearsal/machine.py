@@ -18,7 +18,7 @@ from typing import IO, TextIO
 from msgspec.structs import replace
 
 import winwheels
-from winwheels import files, leases, places, process
+from winwheels import console, files, leases, places, process
 from winwheels.fetch import store
 from winwheels.model.kits import DEFAULT_PYTHON, allocator_kit, python_kit
 from winwheels.model.plan import Kit
@@ -137,6 +137,7 @@ class Machine:
         with pipe, suppress(BrokenPipeError):  # closing the pipe passes that on
             for line in pipe:
                 text = linux_paths(line.decode(errors="replace").rstrip("\r\n"))
+                console.settings.transcript.append(text)
                 print(text, file=stream, flush=True)
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from winwheels import console, places
-from winwheels.errors import DeadlineReached, Failure, RecipeError, from_os
+from winwheels.errors import DeadlineReached, Failure, RecipeError, as_failure
 from winwheels.model.plan import Plan
 from winwheels.model.planner import Machine, make_plan
 from winwheels.model.toolchain import DEFAULTS, find_toolchain
@@ -64,6 +64,16 @@ def plan_all(builds: Sequence[Build], machine: Machine, also: Collection[str] = 
     return items
 
 
+def prepare_each(items: Sequence[Item], duty: Callable[[Plan], None]) -> None:
+    """An item for which the duty fails goes no further."""
+    for item in items:
+        if item.plan:
+            with _recorded(item.row):
+                duty(item.plan)
+            if item.row.cause:
+                item.plan = None
+
+
 def run_each(items: Sequence[Item], duty: Callable[[Plan], Released]) -> None:
     for number, item in enumerate(items, 1):
         if item.plan:
@@ -79,7 +89,7 @@ def _recorded(row: Row) -> Iterator[None]:
     try:
         yield
     except (Failure, OSError) as error:
-        failure = error if isinstance(error, Failure) else from_os(error)
+        failure = as_failure(error)
         row.result = "unfinished" if isinstance(failure, DeadlineReached) else "failed"
         row.cause, row.fix = failure.cause, failure.fix
         console.say(f"{row.name}, {row.result}: {failure}", "release")
