@@ -19,5 +19,5 @@ def test_every_module_is_imported_by_the_product_or_run_as_a_script():
         name = module.rpartition(".")[2]
         return any(f'"{name}.py"' in text or f'with_name("{name}")' in text for text in sources)
 
-    unreached = graph.modules - reached - {"winwheels.former_names"}
+    unreached = graph.modules - reached
     assert [module for module in sorted(unreached) if not is_script(module)] == []

@@ -23,36 +23,27 @@ from winwheels.patch import shelf
 from winwheels.stage import Outcome, Stage
 
 
-class Pipeline:
-    def __init__(
-        self, plan: Plan, stages: Sequence[str], *, always: bool = False, done: Collection[str] = ()
-    ) -> None:
-        """`stages` are all that the command will run, and `done` those that it has run already."""
-        self._plan, self._stages, self._always, self._done = plan, stages, always, done
-        self._outcome: Outcome | None = None
-        self._lock = ExitStack()
-
-    def check(self) -> None:
-        preflight.check(self._plan, self._stages)
-
-    def run(self, stages: Sequence[Stage]) -> None:
+def run(
+    plan: Plan,
+    stages: Sequence[Stage],
+    *,
+    goals: Collection[str],
+    always: bool = False,
+    done: Collection[str] = (),
+) -> None:
+    """`goals` are all the stages that the command will run, and `done` those that it has run."""
+    console.say("\n".join(filter(None, [plan.title, plan.unproved])), "plan")
+    outcome = Outcome()
+    with workplace(plan):
         for one in stages:
-            self.advance(one, last=one is stages[-1])
-
-    def advance(self, next_stage: Stage, *, last: bool) -> None:
-        plan, is_done = self._plan, next_stage.name in self._done
-        if self._outcome is None:
-            console.say("\n".join(filter(None, [plan.title, plan.unproved])), "plan")
-            self._lock.enter_context(workplace(plan))
-        with self._lock:
-            before, always = self._outcome or Outcome(), self._always and not is_done
-            self._outcome = stage.advance(next_stage, plan, before, always=always, quiet=is_done)
-            if next_stage.name == "patch" and "compile" in self._stages:
+            is_done = one.name in done
+            outcome = stage.advance(
+                one, plan, outcome, always=always and not is_done, quiet=is_done
+            )
+            if one.name == "patch" and "compile" in goals and not is_done:
                 preflight.check_build_requirements(plan)
-                if "smoke" in self._stages and not is_done and not is_compiled(plan):
+                if "smoke" in goals and not is_compiled(plan):
                     preflight.check_wine(plan)
-            if not last:
-                self._lock = self._lock.pop_all()
 
 
 @contextmanager

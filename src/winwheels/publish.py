@@ -19,7 +19,6 @@ from winwheels.model.source import Source
 from winwheels.stage import Inputs, Outcome, Stage, finished
 from winwheels.version import version
 
-MANIFEST_FORMAT = 1
 _BUILD = ("recipe", "version", "variant", "quick", "debug_info", "toolchain", "cuda", "cuda_archs")
 _FOLDERS = re.compile(r"""((?:^|[\s;=,"'])(?:-[A-Za-z]+?|/I)??)(?:[A-Za-z]:)?[\\/][^;]*[\\/]""")
 
@@ -76,11 +75,6 @@ def describe(plan: Plan, report: dict[str, Any]) -> Manifest:
         compile=msgspec.convert(report["compile"], model.Cost),
         checks=msgspec.convert(report, model.Checks),
     )
-
-
-def manifest(plan: Plan, report: dict[str, Any]) -> dict[str, Any]:
-    """The manifest as plain JSON values."""
-    return msgspec.convert(msgspec.to_builtins(describe(plan, report)), dict[str, Any])
 
 
 def _inputs(plan: Plan, before: Outcome) -> Inputs:

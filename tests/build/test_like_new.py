@@ -11,7 +11,7 @@ from support.project import tar
 
 from winwheels import files
 from winwheels.compile import ccache
-from winwheels.patch import diff
+from winwheels.patch import hunks
 from winwheels.smoke import session
 
 pytestmark = pytest.mark.builds
@@ -135,7 +135,7 @@ class Changing:
         lines = [
             line
             for name, text in self.patched.items()
-            for line in diff.write(name, *(t and t.encode() for t in (upstream.get(name), text)))
+            for line in hunks.write(name, *(t and t.encode() for t in (upstream.get(name), text)))
         ]
         files.remove(project.folder / "patches")
         if lines:

@@ -1,8 +1,5 @@
 """Describes an interface as data. record.py and the tests both use it, so the two compare."""
 
-import importlib
-import inspect
-import pkgutil
 import re
 
 # Each runs on any host, in the stored project. The stored release folder is `released`.
@@ -48,36 +45,3 @@ def json_keys(value, path=""):
 def schema_keys(schema):
     """The keys of each table that a JSON schema allows."""
     return {name: sorted(table["properties"]) for name, table in schema["$defs"].items()}
-
-
-def parameters(function):
-    """As in `a, b=, *, c`, where `=` marks a parameter that has a default."""
-    try:
-        signature = inspect.signature(function)
-    except ValueError:  # the constructor of a built-in base class
-        return "..."
-    bare = [
-        one.replace(annotation=one.empty, default=one.empty if one.default is one.empty else ...)
-        for one in signature.parameters.values()
-    ]
-    return str(inspect.Signature(bare))[1:-1].replace("=Ellipsis", "=")
-
-
-def modules():
-    import winwheels
-
-    found = pkgutil.walk_packages(winwheels.__path__, "winwheels.")
-    return ["winwheels", *(one.name for one in found if one.name != "winwheels.__main__")]
-
-
-def public_names(module):
-    """The functions, classes and methods that a module defines, with their parameters."""
-    found = {}
-    for name, value in vars(importlib.import_module(module)).items():
-        if name[0] != "_" and callable(value) and getattr(value, "__module__", "") == module:
-            found[name] = parameters(value)
-            for member, method in vars(value).items() if inspect.isclass(value) else ():
-                if member[0] != "_" and (inspect.isroutine(method) or isinstance(method, property)):
-                    method = getattr(value, member)
-                    found[f"{name}.{member}"] = parameters(method) if callable(method) else "..."
-    return found

@@ -78,7 +78,6 @@ def offered():
         "json": {command: sorted(interface.json_keys(one)) for command, one in documents.items()},
         "recipe": interface.schema_keys(msgspec.json.schema(Recipe)),
         "toolchain": interface.schema_keys(msgspec.json.schema(ToolchainFile)),
-        "python": {module: interface.public_names(module) for module in interface.modules()},
     }
 
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.project import git, link
 
-from winwheels.patch import diff
+from winwheels.patch import diff, hunks
 
 FILE = "one\n\ntwo é\nthree\n"
 PATCH = (
@@ -145,9 +145,9 @@ TEXTS = st.lists(
 
 @given(TEXTS, TEXTS)
 def test_what_we_write_we_can_apply(old, new):
-    text = "".join(diff.write("f", old.encode(), new.encode()))
-    hunks = diff.parse(text)[0].hunks if old != new else []
-    assert diff.apply(old.encode(), hunks) == new.encode()
+    text = "".join(hunks.write("f", old.encode(), new.encode()))
+    parsed = diff.parse(text)[0].hunks if old != new else []
+    assert hunks.apply(old.encode(), parsed) == new.encode()
 
 
 @given(
@@ -156,10 +156,10 @@ def test_what_we_write_we_can_apply(old, new):
 def test_a_mangled_patch_applies_or_is_refused(at, length, junk):
     try:
         results = [
-            diff.apply(FILE.encode(), change.hunks)
+            hunks.apply(FILE.encode(), change.hunks)
             for change in diff.parse(PATCH[:at] + junk + PATCH[at + length :])
         ]
-    except diff.BadPatch as error:
+    except hunks.BadPatch as error:
         assert str(error)
     else:
         assert all(result.decode() is not None for result in results)

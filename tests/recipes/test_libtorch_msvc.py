@@ -18,7 +18,7 @@ from tomlkit import dumps
 
 from winwheels.fetch import store
 from winwheels.fetch.gather import gather
-from winwheels.patch import diff, series
+from winwheels.patch import hunks, series
 
 pytestmark = pytest.mark.builds
 OURS = CHECKOUT / "recipes" / "libtorch"
@@ -212,7 +212,7 @@ def test_fbgemm_inside_2_14_gets_the_same_placeholder_each_time(tmp_path, name):
     (option,) = (key for key, value in plan.options.items() if "SamePlaceholder" in value)
     script = Path(plan.options[option]).relative_to(plan.folders.source)
     (change,) = (c for p in plan.patches for c in series.read(p) if c.new == f"b/{script}")
-    (tmp_path / "same.cmake").write_bytes(diff.apply(b"", change.hunks))
+    (tmp_path / "same.cmake").write_bytes(hunks.apply(b"", change.hunks))
     (tmp_path / "fbgemm").mkdir()
     (tmp_path / "fbgemm/CMakeLists.txt").write_text(
         "project(fbgemm NONE)\nstring(RANDOM name)\nset(file ${CMAKE_BINARY_DIR}/gen_placeholder_${name}.cc)\n"

@@ -24,7 +24,7 @@ from winwheels.fetch import store
 from winwheels.fetch.gather import gather
 from winwheels.model.planner import make_plan, this_machine
 from winwheels.model.request import Request
-from winwheels.patch import diff, series
+from winwheels.patch import hunks, series
 from winwheels.tools import kits
 
 pytestmark = [pytest.mark.builds, pytest.mark.git]
@@ -300,7 +300,7 @@ def test_the_makers_wheel_with_our_changes_works_in_an_embedded_python(project, 
     makers_wheel.extractall(content)
     for change in (change for patch in plan.patches for change in series.read(patch)):
         if (name := change.new.removeprefix("b/python/")) in PATCHED_MODULES:
-            project.write(content / name, diff.apply((content / name).read_bytes(), change.hunks))
+            project.write(content / name, hunks.apply((content / name).read_bytes(), change.hunks))
     kits.fetch([plan.kits.target_python], offline=False)
     kits.install(plan.kits.target_python)
     configure_with(

@@ -17,7 +17,7 @@ from winwheels.fetch import store
 from winwheels.model.planner import make_plan, this_machine
 from winwheels.model.request import Request
 from winwheels.model.source import Source
-from winwheels.patch import diff, series
+from winwheels.patch import hunks, series
 
 MAKERS = Source(
     pypi="apache_tvm-0.27.0.post1-py3-none-win_amd64.whl",
@@ -234,7 +234,7 @@ def test_the_code_hash_patch_finds_the_type_behind_a_drive_letter(project, line,
     patch = make_plan(Request(recipe="tvm", version="0.6.0"), this_machine()).patches[-1]
     (change,) = series.read(patch)
     found = []
-    for text in (BASE, diff.apply(BASE.encode(), change.hunks)):
+    for text in (BASE, hunks.apply(BASE.encode(), change.hunks)):
         exec(text, names := {})
         found.append(names["_find_error_type"](line))
     assert found == [stock, right]
@@ -254,7 +254,7 @@ def test_the_patches_of_the_default_release_fit_the_files_in_the_makers_wheel(pr
         texts = {f"b/python/{name}": makers.read(name) for name in names}
     for patch in make_plan(Request(recipe="tvm"), this_machine()).patches:
         (change,) = series.read(patch)
-        texts[change.new] = diff.apply(texts[change.new], change.hunks)
+        texts[change.new] = hunks.apply(texts[change.new], change.hunks)
     text, tuning = texts.values()
     assert b"ignore_errors=True" in tuning
     (linking,) = (n for n in ast.parse(text).body if getattr(n, "name", "") == "_windows_compile")

@@ -8,6 +8,7 @@ from support.binaries import wheel
 from support.project import sha256
 
 from winwheels.errors import UnreadableError
+from winwheels.model.manifest import Pin
 from winwheels.release import index, purls
 from winwheels.release.earlier import earlier_links
 
@@ -126,5 +127,5 @@ def test_a_damaged_earlier_release_is_refused_and_not_dropped(tmp_path, text, sa
     ],
 )  # fmt: skip
 def test_package_urls(kind, name, purl):
-    pin = {"kind": kind, "name": name, "sha256": "ab", "commit": "cd"}
+    pin = Pin(kind, name, commit="cd", sha256="ab")
     assert purls.of_source(pin).purl == f"pkg:{purl}"

@@ -12,7 +12,7 @@ from winwheels.fetch.gather import gather
 from winwheels.model.planner import make_plan, this_machine
 from winwheels.model.request import Request
 from winwheels.model.source import Source
-from winwheels.patch import diff, series
+from winwheels.patch import hunks, series
 from winwheels.tools import kits
 
 OFFICIAL = Source(
@@ -51,7 +51,7 @@ def patched(data, name, plan):
     for patch in plan.patches:
         for change in series.read(patch):
             if change.new == f"b/{name}":
-                data = diff.apply(data, change.hunks)
+                data = hunks.apply(data, change.hunks)
     return data
 
 

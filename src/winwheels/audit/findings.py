@@ -6,7 +6,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-from winwheels.binary.system_dlls import WITHOUT_IMPORT_LIBRARY
 from winwheels.model import document
 from winwheels.model.document import Table
 
@@ -34,7 +33,6 @@ class Rules(Table, frozen=True):
     python: str
     findings: dict[str, Rule]
     family: tuple[Family, ...] = ()
-    system: str = WITHOUT_IMPORT_LIBRARY  # for programs that read it here
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):

@@ -11,7 +11,7 @@ from winwheels.audit import missing_dlls
 from winwheels.audit.findings import Finding, finding
 from winwheels.audit.graph import Graph, Place
 from winwheels.audit.package import Package
-from winwheels.audit.severity import STRICT, Usage
+from winwheels.audit.severity import Usage
 from winwheels.binary.model import Binary, Import
 from winwheels.binary.system_dlls import on_every_windows
 from winwheels.text import count, some
@@ -28,7 +28,7 @@ def _dotted(version: tuple[int, ...]) -> str:
     return ".".join(map(str, version))
 
 
-def check(package: Package, graph: Graph, use: Usage = STRICT) -> Iterator[Finding]:
+def check(package: Package, graph: Graph, use: Usage) -> Iterator[Finding]:
     for member, binary in package.binaries.items():
         if missing_dlls.NOT_REDISTRIBUTABLE.fullmatch(name := posixpath.basename(member).lower()):
             message = f"{member} may not be given to others"

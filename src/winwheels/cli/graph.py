@@ -16,7 +16,19 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from winwheels import audit, compile, fetch, files, patch, preflight, publish, smoke, verify, wheel
+from winwheels import (
+    audit,
+    compile,
+    fetch,
+    files,
+    patch,
+    pipeline,
+    preflight,
+    publish,
+    smoke,
+    verify,
+    wheel,
+)
 from winwheels.cli import (
     flags,
     machine,
@@ -32,7 +44,6 @@ from winwheels.cli.verb import Arguments, Parser, Step, Verb
 from winwheels.model.plan import Plan
 from winwheels.model.planner import make_plan, this_machine
 from winwheels.model.toolchain import check_host
-from winwheels.pipeline import Pipeline
 
 CHAIN = {
     "fetch": (fetch.STAGE, "Download and verify every input."),
@@ -76,22 +87,22 @@ def _builds(plan: Plan, goal: str, always: bool, *, is_prepared: bool) -> Iterat
 def _prepare(plan: Plan, goal: str, always: bool) -> None:
     """Whatever can fail within minutes is tried before the hours that a need may take."""
     if not plan.needs or "compile" not in _up_to(goal):
-        Pipeline(plan, _up_to(goal)).check()
+        preflight.check(plan, _up_to(goal))
         return
     plans = preflight.with_needs(plan)
-    pipelines = [Pipeline(p, _up_to(goal if p is plan else "build"), always=always) for p in plans]
+    goals = [_up_to(goal if one is plan else "build") for one in plans]
     check_host(plan.toolchain, preflight.plan_command(plan))
     preflight.check_room(plans)
-    for pipeline in pipelines:
-        pipeline.check()
+    for one, its_goals in zip(plans, goals, strict=True):
+        preflight.check(one, its_goals)
     fetch.with_needs(plan)
-    for pipeline in pipelines:
-        pipeline.run([fetch.STAGE, patch.STAGE])
+    for one, its_goals in zip(plans, goals, strict=True):
+        pipeline.run(one, [fetch.STAGE, patch.STAGE], goals=its_goals, always=always)
 
 
 def _run_stages(plan: Plan, goal: str, always: bool, done: Sequence[str]) -> None:
-    names = _up_to(goal)
-    Pipeline(plan, names, always=always, done=done).run(STAGES[: len(names)])
+    goals = _up_to(goal)
+    pipeline.run(plan, STAGES[: len(goals)], goals=goals, always=always, done=done)
 
 
 def _declare(goal: str, parser: Parser) -> None:

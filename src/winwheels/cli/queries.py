@@ -115,13 +115,14 @@ def _declare_explain(parser: Parser) -> None:
 
 
 def _explain(arguments: Arguments) -> None:
-    from winwheels.explain import locate
+    from winwheels.explain import explain
 
     log = Path(arguments.log)
     if arguments.log != "-" and (not log.exists() or log.is_dir()):
         state = "is a folder" if log.is_dir() else "does not exist"
         raise UnreadableError(f"{log} {state}.", "Give the path of a build log.")
-    found, target = locate(sys.stdin.buffer if arguments.log == "-" else log) or (None, "")
+    found = explain(sys.stdin.buffer if arguments.log == "-" else log)
+    target = found.target if found else ""
     message = textwrap.dedent(found.excerpt) if found else None
     fix = console.hint(found.fix) if found else None
     if arguments.json:

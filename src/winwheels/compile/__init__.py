@@ -1,10 +1,8 @@
 """The compile stage: CMake and Ninja, directly or through the source's own backend."""
 
-from winwheels.compile.stamp import inputs, settings
+from winwheels.compile.stamp import inputs
 from winwheels.model.plan import Plan
 from winwheels.stage import Outcome, Stage
-
-__all__ = ["STAGE", "inputs", "settings"]
 
 
 def _run(plan: Plan, before: Outcome) -> Outcome:

@@ -12,7 +12,7 @@ from packaging.utils import parse_wheel_filename
 from winwheels import console, files, places
 from winwheels.compile import ccache, identity, moving, probe, renewal, setup, stamp, windows_cache
 from winwheels.compile.farm import Farm
-from winwheels.compile.run import RETRIES, Run
+from winwheels.compile.run import Run
 from winwheels.compile.steps import Steps
 from winwheels.errors import CommandError
 from winwheels.model import backends
@@ -23,8 +23,6 @@ from winwheels.stage import Outcome
 from winwheels.text import count, some, time_text
 from winwheels.tools import environment
 from winwheels.tools.activate import build_environment
-
-__all__ = ["RETRIES", "build"]
 
 
 def build(plan: Plan, before: Outcome) -> Outcome:

@@ -19,6 +19,7 @@ class Diagnosis(NamedTuple):
     text: str
     excerpt: str  # the line, with what continues it
     known: Cause | None
+    target: str = ""  # the object, project, extension or package that failed, if the log says
 
     @property
     def cause(self) -> str:
@@ -39,18 +40,8 @@ class Diagnosis(NamedTuple):
         return self.known.retry if self.known else ""
 
 
-class Located(NamedTuple):
-    diagnosis: Diagnosis
-    target: str  # the object, project, extension or package that failed, if the log says
-
-
 def explain(log: Path | IO[bytes], start: int = 0) -> Diagnosis | None:
     """`start` is a byte offset: errors before it belong to an earlier attempt."""
-    found = locate(log, start)
-    return found.diagnosis if found else None
-
-
-def locate(log: Path | IO[bytes], start: int = 0) -> Located | None:
     known = knowledge()
     of_causes = tuple(pattern for cause in known.cause for pattern in cause.match)
     patterns = (*known.errors, *known.headings, *known.aftermath, *known.targets, *of_causes)
@@ -71,7 +62,7 @@ def locate(log: Path | IO[bytes], start: int = 0) -> Located | None:
                 known=next((c for c in known.cause if search(c.match, line)), None)
             )
         project = _PROJECT.search(line)
-        located = Located(found, project[1] if project else target)
+        located = found._replace(target=project[1] if project else target)
         if is_error and _HANDLED in next(filter(str.strip, later[len(excerpt) - 1 :]), ""):
             handled = located  # Python caught it, and failed later
         elif is_error or (found.known and not found.known.warning):

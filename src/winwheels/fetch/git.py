@@ -10,7 +10,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urljoin
 
 from winwheels import files, places, process
@@ -41,14 +41,6 @@ _SUPPLY = (
 class Checkout(NamedTuple):
     path: str  # "" for the top repository
     commit: str
-
-
-class Blob(NamedTuple):
-    name: str
-    executable: bool
-    is_link: bool
-    size: int
-    stream: IO[bytes]  # read exactly `size` bytes from it
 
 
 def packs(commit: str) -> list[Path]:
@@ -244,13 +236,6 @@ def checked_out(
     """Every file of a cached source, and a folder for each submodule."""
     for path, commit in obtain(source, offline=True, moved=lambda done, total: None):
         yield from members(commit, path, is_excluded)
-
-
-def blobs(source: Source) -> Iterator[Blob]:
-    """The files and links of `checked_out`."""
-    for name, kind, size, stream, executable in checked_out(source):
-        if kind in ("file", "symlink"):
-            yield Blob(name, executable, kind == "symlink", size, stream)
 
 
 def export(commit: str, folder: Path) -> None:

@@ -122,9 +122,9 @@ def debian_archives() -> list[str]:
     if any(chosen):
         return [_debian_address(name) for name in chosen if name]
     # This library knows where a package URL is downloaded from.
-    from packageurl.contrib.purl2url import get_download_url
+    from packageurl.contrib.purl2url import build_deb_download_url
 
-    main = get_download_url("pkg:deb/debian/any@1").partition("/pool/")[0]
+    main = build_deb_download_url("pkg:deb/debian/any@1").partition("/pool/")[0]
     of_apt = _archives_of_apt()
     is_known = any(urlsplit(archive).netloc == urlsplit(main).netloc for archive in of_apt)
     return of_apt if is_known else [*of_apt, main]

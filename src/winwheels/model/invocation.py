@@ -89,9 +89,9 @@ def describe(
     kits: Kits,
     archs: tuple[cuda.Arch, ...],
     memory: float,
-    label: str = "",
-    requirements: tuple[str, ...] = (),
-    imported: Sequence[Path] = (),
+    label: str,
+    requirements: tuple[str, ...],
+    imported: Sequence[Path],
 ) -> Invocation:
     def tool(name: str) -> str:
         return program(kits.build, name, toolchain.host).as_posix()

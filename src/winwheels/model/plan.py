@@ -30,9 +30,9 @@ class Kits(Struct, frozen=True):
     build: Kit  # a virtual environment of host_python
     target_python: Kit  # Windows CPython, for its headers and import library
     smoke_python: Kit
-    smoke_pytest: Kit = Kit(Path(), ())  # kept apart from the environment under test
-    openmp: Kit = Kit(Path(), ())  # LLVM's, for Windows
-    allocator: Kit = Kit(Path(), ())  # for a compiler that runs on Linux
+    smoke_pytest: Kit  # kept apart from the environment under test
+    openmp: Kit  # LLVM's, for Windows
+    allocator: Kit  # for a compiler that runs on Linux
 
     @property
     def windows_wheels(self) -> Path:
@@ -168,8 +168,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     smoke: Smoke
     notes: tuple[str, ...]
     unproved: str  # a warning, if no such build has ever been made
-    build_python: str = ""  # differs from `python` for a wheel that serves several
-    imported: tuple[str, ...] = ()  # the recipes among `needs` that the build imports
+    build_python: str  # differs from `python` for a wheel that serves several
+    imported: tuple[str, ...]  # the recipes among `needs` that the build imports
 
     @property
     def title(self) -> str:

@@ -108,7 +108,7 @@ def _update(plan: Plan, tree: Tree, found: worktree.Survey) -> Outcome:
 
 def _is_as_wanted(plan: Plan, tree: Tree, name: str) -> bool:
     """True after `refresh` has taken the edit, and for a file that a killed run of ours wrote."""
-    from winwheels.patch.diff import plain_lines
+    from winwheels.patch.hunks import plain_lines
 
     path = plan.folders.source / name
     if name not in tree.files or not path.is_file():

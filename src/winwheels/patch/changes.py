@@ -8,8 +8,9 @@ from winwheels import names
 from winwheels.errors import suggest
 from winwheels.fetch.scratch import Content
 from winwheels.fetch.unpack import Tree
-from winwheels.patch import diff
-from winwheels.patch.diff import BadPatch, Change
+from winwheels.patch import hunks
+from winwheels.patch.diff import Change
+from winwheels.patch.hunks import BadPatch
 
 Entry = Content | str | None  # a file, a link's target, or nothing
 
@@ -104,11 +105,11 @@ def _changed(tree: Tree, change: Change, before: Entry) -> Entry:
         return before._replace(executable=executable)
     data = before.encode() if isinstance(before, str) else b""
     try:
-        data = diff.apply(tree.read(before) if isinstance(before, Content) else data, change.hunks)
+        data = hunks.apply(tree.read(before) if isinstance(before, Content) else data, change.hunks)
     except BadPatch as error:
         raise BadPatch(f"in {name}, {error}") from None
     if not change.new:
-        if diff.plain_lines(data):
+        if hunks.plain_lines(data):
             raise BadPatch(f"it deletes {name}, which has more lines than the patch knows")
         return None
     if change.link or isinstance(before, str):

@@ -4,9 +4,7 @@ import codecs
 import re
 from dataclasses import dataclass, field
 
-from winwheels.patch.hunks import BadPatch, Hunk, apply, is_text, plain_lines, read_hunk, write
-
-__all__ = ["BadPatch", "Change", "Hunk", "apply", "is_text", "parse", "plain_lines", "write"]
+from winwheels.patch.hunks import BadPatch, Hunk, read_hunk
 
 _MAIL = re.compile(r"^From [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001$", re.MULTILINE)
 _STATISTICS = re.compile(r"^ \d+ files? changed.*\n(?: .*\n)*\n(?=diff --git )", re.MULTILINE)

@@ -7,7 +7,7 @@ from winwheels import files, names
 from winwheels.errors import EditsError
 from winwheels.fetch.unpack import Tree
 from winwheels.model.plan import Plan
-from winwheels.patch import diff, series, with_sources, worktree
+from winwheels.patch import hunks, series, with_sources, worktree
 
 _PREAMBLE = "Why: {cause}\nUpstream: not submitted\n\n"
 
@@ -56,14 +56,14 @@ def _difference(plan: Plan, tree: Tree, name: str) -> str:
     new = path.read_bytes() if path.is_file() else None
     was = bool(content and content.executable)
     now = new is not None and files.is_executable(path.stat(), was)
-    if old != new and not all(diff.is_text(data or b"") for data in (old, new)):
+    if old != new and not all(hunks.is_text(data or b"") for data in (old, new)):
         raise EditsError(
             f"{name} is not text, so no patch can hold it.",
             "Move it out of the tree, and add it as a source with `unpack = false`."
             if new is not None
             else f"Add it to the source's `exclude`, and run `doit patch:{plan.recipe}`.",
         )
-    return "".join(diff.write(name, old, new, (was, now)))
+    return "".join(hunks.write(name, old, new, (was, now)))
 
 
 def _next_path(plan: Plan, cause: str, touched: set[str]) -> Path:

@@ -12,7 +12,8 @@ from winwheels.fetch.unpack import Tree
 from winwheels.model.plan import File
 from winwheels.model.source import Source
 from winwheels.patch import changes, diff
-from winwheels.patch.diff import BadPatch, Change
+from winwheels.patch.diff import Change
+from winwheels.patch.hunks import BadPatch
 from winwheels.text import encoding_of, read_text
 
 SIZE_LIMIT = 16 << 20

@@ -10,7 +10,6 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from winwheels import console, places
 from winwheels.errors import RecipeError
-from winwheels.fetch.unpack import Tree
 from winwheels.model import backends, document
 from winwheels.model.choice import Choice, choose
 from winwheels.model.kits import DEFAULT_PYTHON, python_lock, pythons, recipe_lock
@@ -37,14 +36,6 @@ def relock(path: Path) -> None:
     lock = document.load(path, Lock)
     write_lock(path, Lock(sets={name: resolve(wanted) for name, wanted in lock.sets.items()}))
     console.say(f"wrote {path}", "lock")
-
-
-def asked_by_source(choice: Choice, tree: Tree) -> tuple[list[str], list[str]]:
-    """What the source says that it needs to build, and to run."""
-    if not backends.of(choice.settings).MAKES_WHEEL:
-        return [], []
-    project = Project(tree, choice.settings.subdirectory or "")
-    return project.to_build, project.to_run
 
 
 def lock_source(choice: Choice, project: Project, scratch: Path) -> None:

@@ -5,8 +5,6 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
 from winwheels import files
 from winwheels.model.manifest import Inputs, Manifest
 from winwheels.release import purls
@@ -18,11 +16,8 @@ _GITHUB = ("SERVER_URL", "REPOSITORY", "WORKFLOW_REF", "REF", "SHA", "RUN_ID", "
 Resource = dict[str, Any]
 
 
-def provenance(
-    manifest: Manifest | dict[str, Any], asked: Parameters, more: dict[str, str]
-) -> dict[str, Any]:
+def provenance(manifest: Manifest, asked: Parameters, more: dict[str, str]) -> dict[str, Any]:
     """`more` are the other files that came of the build, with their hashes."""
-    manifest = msgspec.convert(manifest, Manifest)
     dependencies = list(_dependencies(manifest.inputs))
     builder = {"id": LOCAL_BUILDER, "version": {"winwheels": manifest.winwheels}}
     details: dict[str, Any] = {"builder": builder}

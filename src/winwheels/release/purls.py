@@ -5,7 +5,6 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import quote
 
-import msgspec
 from packaging.utils import canonicalize_name
 
 from winwheels.model.manifest import Pin
@@ -44,9 +43,8 @@ def of_commit(address: str, commit: str) -> Named:
     return _named("generic", PurePosixPath(address).name, commit)
 
 
-def of_source(pin: Pin | dict[str, str]) -> Named:
+def of_source(pin: Pin) -> Named:
     """For one of a manifest's `sources`."""
-    pin = msgspec.convert(pin, Pin)
     if pin.kind == "git":
         return of_commit(pin.name, pin.commit)
     return of_file(pin.kind, pin.name, pin.sha256)

@@ -1,7 +1,6 @@
 """Makes a built wheel a released one, by writing its SBOM and provenance beside it."""
 
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -15,11 +14,6 @@ from winwheels.release.provenance import envelope, provenance
 from winwheels.release.sbom import sbom
 from winwheels.release.wheels import MANIFEST, PROVENANCE, RETEST, SBOM, Released, parameters
 from winwheels.smoke.session import KEPT_PROGRAMS
-
-
-def build(plan: Plan, run_stages: Callable[[Plan], None]) -> Released:
-    run_stages(plan)
-    return write_records(plan)
 
 
 def _built(plan: Plan) -> Path:

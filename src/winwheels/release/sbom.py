@@ -8,8 +8,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
-import msgspec
-
 from winwheels import binary, files
 from winwheels.fetch import store
 from winwheels.model.manifest import Inputs, Manifest
@@ -19,8 +17,7 @@ from winwheels.release.wheels import dist_info
 Component = dict[str, Any]
 
 
-def sbom(wheel: Path, manifest: Manifest | dict[str, Any]) -> dict[str, Any]:
-    manifest = msgspec.convert(manifest, Manifest)
+def sbom(wheel: Path, manifest: Manifest) -> dict[str, Any]:
     inputs = manifest.inputs
     subject = _wheel(wheel, manifest)
     needs = (_package(n.name, n.sha256, wheel.with_name(n.name)) for n in inputs.needs)

@@ -145,7 +145,7 @@ def _plugin(file: Path, folder: Path) -> object:
     return plugin
 
 
-def main(file: Path, pytest_folder: Path | None = None) -> None:
+def main(file: Path, pytest_folder: Path) -> None:
     print(f"running {file.name}", flush=True)  # so that silence means that Python did not start
     faulthandler.enable()
     if sys.platform == "win32":
@@ -156,7 +156,6 @@ def main(file: Path, pytest_folder: Path | None = None) -> None:
             os.add_dll_directory(folder)
             os.environ["PATH"] += f";{folder}"
     tempfile.tempdir = str(Path.cwd().with_name("tmp"))  # Wine's own would outlive the run
-    pytest_folder = pytest_folder or Path(__file__).with_name("pytest")
     sys.path.insert(0, str(pytest_folder))
     import pytest
 

@@ -11,10 +11,10 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from winwheels import compile, console, files, preflight
+from winwheels import compile, console, files, pipeline, preflight
 from winwheels.model.invocation import EPOCH
 from winwheels.model.plan import Plan
-from winwheels.pipeline import Pipeline, workplace
+from winwheels.pipeline import workplace
 from winwheels.stage import Outcome, Stage, forget
 
 ZONE = "VFY-13:45"  # a rule, which needs no database of zones on either host
@@ -64,18 +64,18 @@ def check_room(*plans: Plan) -> None:
 
 def build_again(plan: Plan, stages: Sequence[Stage], *, always: bool = False) -> None:
     console.say(f"again, in {plan.folders.root}, with no compiler cache", "verify")
-    pipeline = Pipeline(plan, [stage.name for stage in stages], always=always)
-    pipeline.check()
+    goals = [stage.name for stage in stages]
+    preflight.check(plan, goals)
     _start_from_nothing(plan)
     with _other_surroundings():
-        pipeline.run(stages)
+        pipeline.run(plan, stages, goals=goals, always=always)
 
 
 def _start_from_nothing(plan: Plan) -> None:
     """Only a second build of these very inputs may carry on: any other could share a stale file."""
     marker = plan.folders.root / "stamps" / "verifying"
     described = (plan.sources, [file.sha256 for file in plan.patches])
-    inputs = files.digest(described, compile.inputs(plan, Outcome()))
+    inputs = files.digest(described, compile.STAGE.inputs(plan, Outcome()))
     with workplace(plan):
         if not (marker.is_file() and marker.read_text() == inputs):
             for name in ("compile", "wheel"):
