@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from measure import WINWHEELS, measure, scratch
 from msgspec.structs import replace
 
-from winwheels import places
 from winwheels.compile import setup
-from winwheels.model.planner import make_plan, this_machine
-from winwheels.model.request import Request
+from winwheels.formats.request import Request
+from winwheels.planning.planner import make_plan, this_machine
+from winwheels.system import places
 from winwheels.tools.activate import build_environment
 
 with scratch() as folder:

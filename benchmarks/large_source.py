@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 from measure import WINWHEELS, measure, scratch
 
-from winwheels import files, places
+from winwheels.system import files, places
 
 CMAKE = "cmake_minimum_required(VERSION 3.26)\nproject(big C)\n"
 CMAKE += "add_library(big SHARED big.c)\ninstall(TARGETS big)\n"

@@ -22,11 +22,13 @@ from pathlib import Path
 from measure import WINWHEELS, measure, scratch
 from msgspec.structs import replace
 
-from winwheels import fetch, patch, process, stage
+from winwheels import fetch, patch
 from winwheels.compile import setup
-from winwheels.model.planner import make_plan, this_machine
-from winwheels.model.request import Request
+from winwheels.formats.request import Request
+from winwheels.planning.planner import make_plan, this_machine
+from winwheels.system import process
 from winwheels.tools.activate import build_environment
+from winwheels.workdir import stage
 
 SAVERS = ("0301", "0304", "0305", "0308", "0309")
 # A file is of the first kind that matches. Each has its sample's size, or None for all.

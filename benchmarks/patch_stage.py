@@ -11,7 +11,7 @@ from pathlib import Path
 
 from measure import WINWHEELS, measure, scratch
 
-from winwheels import files
+from winwheels.system import files
 
 EDIT = "--- /dev/null\n+++ b/benchmark.cpp\n@@ -0,0 +1 @@\n+int edit = {};\n"
 FILES = 4000

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from measure import WINWHEELS, measure, scratch
 
-from winwheels import files, places
+from winwheels.system import files, places
 
 STOPS = 3
 CMAKE = """\

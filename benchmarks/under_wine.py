@@ -8,8 +8,8 @@ from pathlib import Path
 
 from measure import scratch
 
-from winwheels import process
-from winwheels.model.kits import DEFAULT_PYTHON, python_kit
+from winwheels.planning.locked_tools import DEFAULT_PYTHON, python_kit
+from winwheels.system import process
 from winwheels.tools import environment, kits, wine
 
 Python = Callable[..., str]

@@ -10,8 +10,8 @@ from pathlib import Path
 from measure import WINWHEELS, measure, scratch
 from under_wine import python_with
 
-from winwheels.model.planner import make_plan, this_machine
-from winwheels.model.request import Request
+from winwheels.formats.request import Request
+from winwheels.planning.planner import make_plan, this_machine
 
 measure([*WINWHEELS, "patch:tvm-ffi"])
 plan = make_plan(Request(recipe="tvm-ffi"), this_machine())

@@ -9,9 +9,9 @@ import msgspec
 
 from winwheels.audit.findings import rules
 from winwheels.explain.patterns import knowledge
-from winwheels.model.manifest import Manifest
-from winwheels.model.recipe import Recipe
-from winwheels.model.toolchain import ToolchainFile
+from winwheels.formats.manifest import Manifest
+from winwheels.formats.recipe import Recipe
+from winwheels.formats.toolchain import ToolchainFile
 
 DOCS = Path(__file__).parent
 _MADE = "<!-- Made by docs/generate.py. Change its sources, not this file. -->\n"

@@ -9,8 +9,9 @@ from hypothesis import settings
 from support.project import SHARED_CACHE, Project
 from support.server import Server
 
-from winwheels import console, files
+from winwheels import console
 from winwheels.fetch import download, registries
+from winwheels.system import files
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
@@ -80,8 +81,8 @@ def server():
 @pytest.fixture(scope="session")
 def llvm():
     """The bin folder of the real mingw-cross toolchain."""
-    from winwheels.model.kits import toolchain_kit
-    from winwheels.model.toolchain import find_toolchain
+    from winwheels.formats.toolchain import find_toolchain
+    from winwheels.planning.locked_tools import toolchain_kit
     from winwheels.tools import kits
 
     kit = toolchain_kit(find_toolchain("mingw-cross"))

@@ -3,7 +3,7 @@
 import grimp
 from support.project import CHECKOUT
 
-ENTRY_POINTS = ("winwheels.__main__", "winwheels.cli.checks")  # the second is for dodo.py
+ENTRY_POINTS = ("winwheels.__main__", "winwheels.cli.development")  # the second is for dodo.py
 
 
 def test_every_module_is_imported_by_the_product_or_run_as_a_script():

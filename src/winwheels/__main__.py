@@ -1,3 +1,3 @@
-from winwheels.cli import main
+from winwheels.cli.doit import main
 
 main("python -m winwheels")

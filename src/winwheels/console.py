@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from winwheels.text import time_text
+from winwheels.wording import time_text
 
 Advance = Callable[[int, int], None]  # done, total
 _SECONDS_BETWEEN_LINES = 30

@@ -4,8 +4,8 @@ import sys
 import pytest
 from support.project import CHECKOUT
 
-from winwheels import places
 from winwheels.cli.flags import duration
+from winwheels.system import places
 
 
 @pytest.mark.parametrize(

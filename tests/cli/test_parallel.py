@@ -9,9 +9,9 @@ import psutil
 import pytest
 from support.sources import PLAIN
 
-from winwheels import pipeline
-from winwheels.model.planner import Machine, make_plan
-from winwheels.model.request import Request
+from winwheels.formats.request import Request
+from winwheels.pipeline import execution
+from winwheels.planning.planner import Machine, make_plan
 
 # Configuring announces itself, and waits until the file `until` exists.
 WAITING = """\
@@ -82,7 +82,7 @@ def test_the_pools_that_guard_memory_are_shared_too(project):
     project.recipe(PLAIN)
     plan = make_plan(Request(recipe="hello"), Machine(cores=64, memory=41))
     half = make_plan(Request(recipe="hello"), Machine(cores=32, memory=21))
-    shared = pipeline.share(plan, 2)
+    shared = execution.share(plan, 2)
     assert (shared.jobs, shared.options) == (half.jobs, half.options) != (plan.jobs, plan.options)
 
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from support.project import CHECKOUT
 
-from winwheels.cli.checks import lint_workflows
+from winwheels.cli.development import lint_workflows
 
 WORKFLOWS = CHECKOUT / ".github" / "workflows"
 TEXT = "".join(path.read_text(encoding="utf-8") for path in WORKFLOWS.glob("*.yml"))

@@ -17,8 +17,8 @@ from compatibility import interface
 from support import sources
 from support.project import Project, git, sha256, tar
 
-from winwheels.model.recipe import Recipe
-from winwheels.model.toolchain import ToolchainFile
+from winwheels.formats.recipe import Recipe
+from winwheels.formats.toolchain import ToolchainFile
 
 RECIPE = """\
 variants = ["shared", "static"]

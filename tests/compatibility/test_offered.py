@@ -4,11 +4,12 @@ import msgspec
 import pytest
 from compatibility import interface
 
-from winwheels import places
-from winwheels.compile import ccache, farm
+from winwheels.compile import ccache
+from winwheels.compile.distcc import client
 from winwheels.fetch import registries
-from winwheels.model.recipe import Recipe
-from winwheels.model.toolchain import ToolchainFile
+from winwheels.formats.recipe import Recipe
+from winwheels.formats.toolchain import ToolchainFile
+from winwheels.system import places
 
 
 def test_commands_keep_their_flags(offered, stored):
@@ -56,4 +57,4 @@ def test_variables_keep_their_meaning(project, monkeypatch):
     assert places.mirrors() == [str(project.root / "MIRROR")]
     assert list(registries.debian_archives()) == ["https://example.invalid/debian"]
     assert "example.invalid:7000" in ccache.redis_url()
-    assert farm.workers() == [("example.invalid", 7001, 3)]
+    assert client.workers() == [("example.invalid", 7001, 3)]

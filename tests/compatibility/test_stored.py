@@ -6,7 +6,7 @@ import msgspec
 import pytest
 from support.project import CHECKOUT
 
-from winwheels.model import manifest
+from winwheels.formats import manifest
 
 
 def contents(folder):

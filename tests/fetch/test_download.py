@@ -12,8 +12,9 @@ import pytest
 from support.project import sha256, tar
 from support.server import Server
 
-from winwheels import files, stage
 from winwheels.fetch import download, registries
+from winwheels.system import files
+from winwheels.workdir import stage
 
 DATA = tar({"a.txt": os.urandom(50_000)})
 PATH = "/hello-1.0.tar.gz"

@@ -5,9 +5,9 @@ import subprocess
 import pytest
 from support.project import git
 
-from winwheels import files
 from winwheels.fetch import git as git_sources
 from winwheels.fetch.download import Unavailable
+from winwheels.system import files
 
 pytestmark = pytest.mark.git
 WHOLE = {"top.c", "third/mid.c", "third/deep/leaf.c", ".gitmodules", "third/.gitmodules"}

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from support.project import git
 
-from winwheels import files
+from winwheels.system import files
 
 pytestmark = [pytest.mark.git, pytest.mark.builds]  # the repositories have links and modes
 

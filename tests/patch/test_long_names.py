@@ -1,10 +1,10 @@
 import pytest
 from support import sources
 
-from winwheels import places
-from winwheels.model.planner import make_plan, this_machine
-from winwheels.model.request import Request
+from winwheels.formats.request import Request
 from winwheels.patch import long_names
+from winwheels.planning.planner import make_plan, this_machine
+from winwheels.system import places
 
 MSVC = ("--toolchain", "msvc")
 

@@ -6,9 +6,9 @@ import pytest
 from support import sources
 from support.project import git, sha256, tar
 
-from winwheels import places
 from winwheels.fetch import registries
-from winwheels.model.lock import read_lock
+from winwheels.formats.lock import read_lock
+from winwheels.system import places
 
 # With the other host's toolchain the backend cannot be asked, so no compiler is downloaded.
 UNASKED = ("--toolchain", "msvc" if places.HOST == "linux" else "mingw-cross")

@@ -3,7 +3,7 @@ import re
 import pytest
 from support.project import CHECKOUT
 
-from winwheels.model.recipe import find_recipe
+from winwheels.formats.recipe import find_recipe
 
 RECIPES = sorted(path.parent.name for path in CHECKOUT.glob("recipes/*/recipe.toml"))
 ONLY_FOR_MSVC = {("libtorch", "2.14.1"), ("torch", "2.14.1")}

@@ -9,7 +9,7 @@ from support.stand_in import Adopted
 
 from winwheels.fetch import store
 from winwheels.fetch.gather import gather
-from winwheels.model.source import Source
+from winwheels.formats.source import Source
 
 pytestmark = [pytest.mark.builds, pytest.mark.git]
 

@@ -10,9 +10,10 @@ import pytest
 from cmake import CMAKE_BIN_DIR
 from support.libtorch import LIBUV, OFFICIAL, PatchedTree, patched, plan_of
 
-from winwheels import binary, files
+from winwheels import binary
 from winwheels.fetch import store
 from winwheels.patch import series
+from winwheels.system import files
 from winwheels.tools import environment, wine
 
 pytestmark = pytest.mark.builds

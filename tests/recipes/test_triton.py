@@ -22,9 +22,9 @@ from support.stand_in import (
 
 from winwheels.fetch import store
 from winwheels.fetch.gather import gather
-from winwheels.model.planner import make_plan, this_machine
-from winwheels.model.request import Request
+from winwheels.formats.request import Request
 from winwheels.patch import hunks, series
+from winwheels.planning.planner import make_plan, this_machine
 from winwheels.tools import kits
 
 pytestmark = [pytest.mark.builds, pytest.mark.git]

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support.project import CHECKOUT, git, sha256, tar
 
-from winwheels import places
+from winwheels.system import places
 
 PINNED = "3.8.0.post29"
 LLVM = "1234abcd" * 5

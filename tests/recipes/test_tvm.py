@@ -14,10 +14,10 @@ from support.stand_in import Adopted, adopt_llvm, smoke_on_this_python
 
 from winwheels import binary
 from winwheels.fetch import store
-from winwheels.model.planner import make_plan, this_machine
-from winwheels.model.request import Request
-from winwheels.model.source import Source
+from winwheels.formats.request import Request
+from winwheels.formats.source import Source
 from winwheels.patch import hunks, series
+from winwheels.planning.planner import make_plan, this_machine
 
 MAKERS = Source(
     pypi="apache_tvm-0.27.0.post1-py3-none-win_amd64.whl",

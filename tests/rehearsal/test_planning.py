@@ -4,8 +4,8 @@ import pytest
 from support import sources
 from support.project import sha256, tar
 
-from winwheels.model.planner import make_plan, this_machine
-from winwheels.model.request import Request
+from winwheels.formats.request import Request
+from winwheels.planning.planner import make_plan, this_machine
 from winwheels.rehearsal.differences import differences
 
 OTHER = tar({"other.c": ""})

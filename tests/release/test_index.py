@@ -8,7 +8,7 @@ from support.binaries import wheel
 from support.project import sha256
 
 from winwheels.errors import UnreadableError
-from winwheels.model.manifest import Pin
+from winwheels.formats.manifest import Pin
 from winwheels.release import index, purls
 from winwheels.release.earlier import earlier_links
 

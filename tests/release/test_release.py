@@ -11,8 +11,8 @@ import pytest
 from support import sources
 from support.project import sha256
 
-from winwheels import files, process
-from winwheels.model.kits import python_kit
+from winwheels.planning.locked_tools import python_kit
+from winwheels.system import files, process
 from winwheels.tools import environment, kits, wine
 
 pytestmark = pytest.mark.builds

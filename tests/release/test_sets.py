@@ -2,10 +2,10 @@ import codecs
 
 import pytest
 
-from winwheels import places
-from winwheels.model.planner import Machine
-from winwheels.model.request import Request
+from winwheels.formats.request import Request
+from winwheels.planning.planner import Machine
 from winwheels.release import results, sets
+from winwheels.system import places
 
 SET = """\
 [[wheels]]

@@ -1,9 +1,9 @@
 from pathlib import Path
 from types import SimpleNamespace
 
-from winwheels import files
-from winwheels.model.plan import Folders
+from winwheels.planning.plan import Folders
 from winwheels.smoke import session
+from winwheels.system import files
 
 
 def test_a_build_tree_that_cannot_be_hidden_is_reported_and_the_tests_go_on(tmp_path, monkeypatch):

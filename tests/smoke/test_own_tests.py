@@ -9,8 +9,8 @@ import pytest
 
 from winwheels import binary
 from winwheels.errors import RecipeError
-from winwheels.model.planner import make_plan, this_machine
-from winwheels.model.request import Request
+from winwheels.formats.request import Request
+from winwheels.planning.planner import make_plan, this_machine
 from winwheels.smoke import suite
 from winwheels.tools.forwarder import forwarding_dll
 

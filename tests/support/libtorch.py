@@ -9,10 +9,10 @@ from ninja import BIN_DIR as NINJA_BIN_DIR
 from support.project import CHECKOUT
 
 from winwheels.fetch.gather import gather
-from winwheels.model.planner import make_plan, this_machine
-from winwheels.model.request import Request
-from winwheels.model.source import Source
+from winwheels.formats.request import Request
+from winwheels.formats.source import Source
 from winwheels.patch import hunks, series
+from winwheels.planning.planner import make_plan, this_machine
 from winwheels.tools import kits
 
 OFFICIAL = Source(

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from doit.doit_cmd import DoitMain
 
-from winwheels import places
-from winwheels.cli.loader import Loader
+from winwheels.cli.doit.loader import Loader
+from winwheels.system import places
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 SHARED_CACHE = places.cache()  # real builds use the user's, so a compiler is downloaded once

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pip._vendor import distlib
 
-from winwheels.model.kits import pytest_packages, python_kit, python_lock
-from winwheels.model.source import Source
+from winwheels.formats.source import Source
+from winwheels.planning.locked_tools import pytest_packages, python_kit, python_lock
 
 # The Zig project's wheel holds a real clang and lld that run on Windows.
 ZIG = Source(

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.binaries import Workshop, wheel
 
 from winwheels.binary.span import Span
-from winwheels.verify import report
+from winwheels.verify import judgement
 from winwheels.verify.compare import in_file
 
 builds = pytest.mark.builds
@@ -31,7 +31,7 @@ def judged(folder, first, second):
     for name, make in (("1", first), ("2", second)):
         (folder / name).mkdir()
         paths.append(make(folder / name))
-    return report.judge(*paths, scratch=folder / "tmp")
+    return judgement.judge(*paths, scratch=folder / "tmp")
 
 
 @builds
@@ -114,7 +114,7 @@ A, B = ("a", 1980, 0o644), ("b", 1980, 0o644)
 )  # fmt: skip
 def test_the_zip_files_own_fields_are_compared(tmp_path, members, found):
     verdict = judged(tmp_path, zipped(A, B), zipped(*members))
-    assert not verdict.identical and verdict.differences == [report.Difference(*found)]
+    assert not verdict.identical and verdict.differences == [verdict.Difference(*found)]
 
 
 def test_a_difference_deep_in_a_large_member_and_a_long_list_cut_short(tmp_path):
@@ -124,9 +124,9 @@ def test_a_difference_deep_in_a_large_member_and_a_long_list_cut_short(tmp_path)
         return lambda folder: wheel(folder, members)
 
     verdict = judged(tmp_path, make("one"), make("other"))
-    assert verdict.differences[0] == report.Difference(
+    assert verdict.differences[0] == verdict.Difference(
         "large.h", "line 300001", '"built by one"', '"built by other"'
     )
     assert (len(verdict.members), len(verdict.differences), verdict.complete) == (31, 20, False)
-    assert report.failure(verdict, []).cause.endswith("and more")
+    assert judgement.failure(verdict, []).cause.endswith("and more")
     assert list((tmp_path / "tmp").iterdir()) == []

@@ -9,9 +9,10 @@ from cmake import CMAKE_BIN_DIR
 from support import sources
 from support.project import sha256
 
-from winwheels import files, verify
-from winwheels.model.planner import Machine, make_plan
-from winwheels.model.request import Request
+from winwheels import verify
+from winwheels.formats.request import Request
+from winwheels.planning.planner import Machine, make_plan
+from winwheels.system import files
 
 CMAKE = 'build = "cmake"\n'
 LOG = 'env = { CCACHE_LOGFILE = "{build}/ccache.log" }\n'

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from winwheels import files
-from winwheels.model.planner import Machine, make_plan
-from winwheels.model.request import Request
+from winwheels.formats.request import Request
+from winwheels.planning.planner import Machine, make_plan
+from winwheels.system import files
 
 pytestmark = pytest.mark.builds
 

@@ -14,9 +14,9 @@ from support import sources
 from support.project import CHECKOUT, SHARED_CACHE
 from support.visual_studio import SDK, ZIG, calls, hosted_packages, program
 
-from winwheels import files
 from winwheels.fetch import store
 from winwheels.fetch.gather import gather
+from winwheels.system import files
 
 pytestmark = pytest.mark.windows
 

@@ -5,7 +5,8 @@ import sys
 import psutil
 import pytest
 
-from winwheels import doctor, process
+from winwheels.diagnose import doctor
+from winwheels.system import process
 
 pytestmark = pytest.mark.windows
 # As cl does with vctip.exe, it starts a program and does not wait for it.

@@ -8,8 +8,8 @@ from support.binaries import wheel
 from support.project import SHARED_CACHE, sha256
 from support.visual_studio import program
 
-from winwheels.model.planner import Machine, make_plan
-from winwheels.model.request import Request
+from winwheels.formats.request import Request
+from winwheels.planning.planner import Machine, make_plan
 from winwheels.release.wheels import parameters
 
 pytestmark = pytest.mark.windows

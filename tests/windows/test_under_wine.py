@@ -9,11 +9,11 @@ import pytest
 from support.project import CHECKOUT
 from support.visual_studio import hosted_packages
 
-from winwheels import files, places, process
 from winwheels.fetch import registries
 from winwheels.fetch.download import certificates
 from winwheels.fetch.gather import gather
-from winwheels.model.kits import python_kit
+from winwheels.planning.locked_tools import python_kit
+from winwheels.system import files, places, process
 from winwheels.tools import environment, kits, wine
 
 pytestmark = pytest.mark.builds

@@ -11,9 +11,9 @@ import pytest
 from support.visual_studio import SDK, calls, program
 
 from winwheels.errors import MachineError
-from winwheels.model.kits import toolchain_kit
-from winwheels.model.request import Request
-from winwheels.model.toolchain import choose_toolchain
+from winwheels.formats.request import Request
+from winwheels.formats.toolchain import choose_toolchain
+from winwheels.planning.locked_tools import toolchain_kit
 from winwheels.tools.activate import activate, activate_alone
 
 pytestmark = pytest.mark.windows

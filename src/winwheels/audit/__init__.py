@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from winwheels import console, files, stage
+from winwheels import console
 from winwheels.errors import WheelError
-from winwheels.model.lock import project_of
-from winwheels.model.plan import Plan
-from winwheels.stage import Inputs, Outcome, Stage
-from winwheels.text import count
+from winwheels.formats.lock import project_of
+from winwheels.planning.plan import Plan
+from winwheels.system import files
+from winwheels.wording import count
+from winwheels.workdir import stage
+from winwheels.workdir.stage import Inputs, Outcome, Stage
 
 if TYPE_CHECKING:
     from winwheels.audit.findings import Finding

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from winwheels import target
 from winwheels.audit.findings import Finding, finding
 from winwheels.audit.layout import tags_of
 from winwheels.audit.package import Package
 from winwheels.binary.model import Binary
-from winwheels.text import size_text, some
+from winwheels.formats import target
+from winwheels.wording import size_text, some
 
 EXPORT_LIMIT, ARCHIVE_LIMIT = 65_535, 1 << 32
 _NEAR = 0.9

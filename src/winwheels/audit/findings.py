@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from winwheels.model import document
-from winwheels.model.document import Table
+from winwheels.formats import document
+from winwheels.formats.document import Table
 
 Severity = Literal["error", "warning"]
 

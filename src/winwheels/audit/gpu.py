@@ -5,8 +5,8 @@ from typing import Literal
 
 from winwheels.audit.findings import Finding, finding
 from winwheels.audit.package import Package
-from winwheels.model import cuda
-from winwheels.model.cuda import Arch
+from winwheels.formats import cuda
+from winwheels.formats.cuda import Arch
 
 Support = Literal["native", "ptx", "none"]
 

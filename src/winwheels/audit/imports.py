@@ -14,7 +14,7 @@ from winwheels.audit.package import Package
 from winwheels.audit.severity import Usage
 from winwheels.binary.model import Binary, Import
 from winwheels.binary.system_dlls import on_every_windows
-from winwheels.text import count, some
+from winwheels.wording import count, some
 
 _OPENMP = re.compile(r"vcomp|libiomp5md|libomp|libgomp")
 _FIX_FOR_A_FOREIGN_COPY = (

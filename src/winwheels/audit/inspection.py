@@ -15,9 +15,9 @@ from winwheels.audit.package import Package, read_package
 from winwheels.binary.model import Binary
 from winwheels.binary.span import Corrupt
 from winwheels.binary.system_dlls import on_every_windows
-from winwheels.model import cuda
-from winwheels.model.cuda import Arch
-from winwheels.text import count, size_text
+from winwheels.formats import cuda
+from winwheels.formats.cuda import Arch
+from winwheels.wording import count, size_text
 
 _LISTED = 12  # binaries in the text; the JSON has all
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from winwheels.audit import binaries, imports, layout, severity
-from winwheels.audit.environment import Environment
 from winwheels.audit.findings import Finding
 from winwheels.audit.graph import Graph, Place
 from winwheels.audit.inspection import Inspection, from_findings
 from winwheels.audit.package import Package
+from winwheels.audit.site_packages import Environment
 from winwheels.errors import UsageError, suggest
 
 

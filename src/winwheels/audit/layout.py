@@ -9,11 +9,11 @@ from email.parser import HeaderParser
 
 from packaging.utils import canonicalize_name, canonicalize_version
 
-from winwheels import names
 from winwheels.audit.findings import Finding, finding
 from winwheels.audit.package import Package
-from winwheels.model.lock import project_named
-from winwheels.text import some
+from winwheels.formats.lock import project_named
+from winwheels.system import windows_names
+from winwheels.wording import some
 
 _DEFAULT_SITE_PACKAGES, _COMFORTABLE = 72, 100  # C:\Users\NAME\AppData\Local\Programs\Python\...
 _WHEEL_NAME = re.compile(
@@ -58,7 +58,7 @@ def dependencies(package: Package) -> list[str]:
 def longest_member(package: Package) -> tuple[str, int]:
     """The member, and how many characters it leaves for the path of site-packages."""
     member = max(package.members, key=len, default="")
-    return member, names.MAX_PATH - 1 - len(member)
+    return member, windows_names.MAX_PATH - 1 - len(member)
 
 
 def check(package: Package) -> Iterator[Finding]:
@@ -125,9 +125,9 @@ def _record(package: Package) -> Problems:
 
 
 def _names(package: Package) -> Problems:
-    bad = dict(names.unfit_for_windows(package.members))
+    bad = dict(windows_names.unfit_for_windows(package.members))
     for member, times in Counter(package.members).items():
-        if names.escapes(member):
+        if windows_names.escapes(member):
             bad[member] = "it would be installed outside its folder"
         elif "\\" in member:
             bad[member] = "a zip file separates folders with /, not a backslash"

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from winwheels.audit.findings import Finding, finding
 from winwheels.audit.package import Package
-from winwheels.model import document
-from winwheels.model.document import Table
-from winwheels.text import encoding_of, some
+from winwheels.formats import document
+from winwheels.formats.document import Table
+from winwheels.system.text import encoding_of
+from winwheels.wording import some
 
 
 class Library(Table, frozen=True):

@@ -13,7 +13,7 @@ from winwheels.audit.graph import Graph, Place
 from winwheels.audit.package import Package
 from winwheels.audit.preinstalled import family_of, is_preinstalled
 from winwheels.audit.severity import Usage
-from winwheels.text import count, some
+from winwheels.wording import count, some
 
 # A vendoring tool may have added -HASH to any of these names.
 _RUNTIME = re.compile(

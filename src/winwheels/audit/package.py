@@ -18,8 +18,8 @@ from winwheels.binary import pe
 from winwheels.binary.model import Binary
 from winwheels.binary.span import Corrupt
 from winwheels.errors import UnreadableError
-from winwheels.text import size_text
 from winwheels.wheel.pack import record_hash
+from winwheels.wording import size_text
 
 SIZE_LIMIT, MEMBER_LIMIT, RATIO_LIMIT = 32 << 30, 200_000, 200
 _RATIO_FLOOR = 128 << 20  # below this, any ratio is harmless

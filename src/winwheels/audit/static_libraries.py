@@ -10,7 +10,7 @@ from winwheels.audit.package import Package
 from winwheels.audit.preinstalled import is_preinstalled
 from winwheels.binary import system_dlls
 from winwheels.binary.model import Binary
-from winwheels.text import count, some
+from winwheels.wording import count, some
 
 # The C++ library's own names, as MSVC and GCC write them. Its DLL has them, though objects that
 # were compiled for another runtime hold inline copies.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from winwheels.binary import elf, fatbin, symbols
 from winwheels.binary.model import MACHINES, Binary
 from winwheels.binary.span import Corrupt, Span
-from winwheels.model.cuda import Arch
+from winwheels.formats.cuda import Arch
 
 _BIG_OBJECT = bytes.fromhex("c7a1bad1eebaa94baf20faf66aa4dcb8")
 _IMPORT_STUB = b"\0\0\xff\xff\0\0"  # then its machine

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from winwheels.binary.span import Corrupt, Span
-from winwheels.model.cuda import Arch
+from winwheels.formats.cuda import Arch
 
 MAGIC = b"\x50\xed\x55\xba"
 SECTIONS = (".nv_fatb", "__nv_rel")  # Windows cuts a section's name to eight letters

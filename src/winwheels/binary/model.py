@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from winwheels.model.cuda import Arch
+from winwheels.formats.cuda import Arch
 
 MACHINES = {0x8664: "x64", 0x14C: "x86", 0xAA64: "ARM64", 0xA641: "ARM64EC", 0x1C4: "ARM"}
 

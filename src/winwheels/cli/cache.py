@@ -2,12 +2,13 @@
 
 import re
 
-from winwheels import console, places
+from winwheels import console
 from winwheels.cli import flags
 from winwheels.cli.output import declare_json, print_json
 from winwheels.cli.verb import Arguments, Parser
 from winwheels.errors import UsageError
-from winwheels.text import count, size_text
+from winwheels.system import places
+from winwheels.wording import count, size_text
 
 _DAY = 86400
 _STALE_DAYS = 30
@@ -38,7 +39,7 @@ def _seconds(typed: str) -> float:
 
 
 def run(arguments: Arguments) -> None:
-    from winwheels import storage
+    from winwheels.pipeline import storage
 
     choice = None
     if arguments.prune is not None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from winwheels.cli.verb import Arguments, Parser
 from winwheels.errors import UsageError
-from winwheels.model.request import Request
+from winwheels.formats.request import Request
 
 
 def declare_toolchain(parser: Parser) -> None:

@@ -16,19 +16,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from winwheels import (
-    audit,
-    compile,
-    fetch,
-    files,
-    patch,
-    pipeline,
-    preflight,
-    publish,
-    smoke,
-    verify,
-    wheel,
-)
+from winwheels import audit, compile, fetch, patch, smoke, verify, wheel
 from winwheels.cli import (
     flags,
     machine,
@@ -41,9 +29,11 @@ from winwheels.cli import (
     shell,
 )
 from winwheels.cli.verb import Arguments, Parser, Step, Verb
-from winwheels.model.plan import Plan
-from winwheels.model.planner import make_plan, this_machine
-from winwheels.model.toolchain import check_host
+from winwheels.formats.toolchain import check_host
+from winwheels.pipeline import execution, preflight, publish
+from winwheels.planning.plan import Plan
+from winwheels.planning.planner import make_plan, this_machine
+from winwheels.system import files
 
 CHAIN = {
     "fetch": (fetch.STAGE, "Download and verify every input."),
@@ -97,12 +87,12 @@ def _prepare(plan: Plan, goal: str, always: bool) -> None:
         preflight.check(one, its_goals)
     fetch.with_needs(plan)
     for one, its_goals in zip(plans, goals, strict=True):
-        pipeline.run(one, [fetch.STAGE, patch.STAGE], goals=its_goals, always=always)
+        execution.run(one, [fetch.STAGE, patch.STAGE], goals=its_goals, always=always)
 
 
 def _run_stages(plan: Plan, goal: str, always: bool, done: Sequence[str]) -> None:
     goals = _up_to(goal)
-    pipeline.run(plan, STAGES[: len(goals)], goals=goals, always=always, done=done)
+    execution.run(plan, STAGES[: len(goals)], goals=goals, always=always, done=done)
 
 
 def _declare(goal: str, parser: Parser) -> None:

@@ -8,12 +8,12 @@ from winwheels.cli import cache, flags
 from winwheels.cli.output import declare_json, print_json
 from winwheels.cli.verb import Arguments, Parser, simple
 from winwheels.errors import UsageError
-from winwheels.model.planner import this_machine
-from winwheels.model.toolchain import choose_toolchain
+from winwheels.formats.toolchain import choose_toolchain
+from winwheels.planning.planner import this_machine
 
 
 def _doctor(arguments: Arguments) -> None:
-    from winwheels.doctor import examine
+    from winwheels.diagnose.doctor import examine
 
     checks = [check._replace(fix=console.hint(check.fix)) for check in examine()]
     if arguments.json:
@@ -37,9 +37,9 @@ def _declare_worker(parser: Parser) -> None:
 
 
 def _worker(arguments: Arguments) -> None:
-    from winwheels.compile import farm, worker
+    from winwheels.compile.distcc import client, worker
 
-    port = arguments.port or str(farm.PORT)
+    port = arguments.port or str(client.PORT)
     if not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 1 << 16):
         raise UsageError(f"--port is '{port}'.", "Give a number from 1 to 65535.")
     request, (cores, memory, _) = flags.request_from(arguments), this_machine()

@@ -6,7 +6,7 @@ from winwheels import console
 from winwheels.cli import flags
 from winwheels.cli.verb import Arguments, Parser, simple
 from winwheels.errors import UsageError
-from winwheels.model.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan, this_machine
 
 
 def _declare_new(parser: Parser) -> None:
@@ -34,9 +34,10 @@ def _declare_refresh(parser: Parser) -> None:
 
 
 def _refresh(arguments: Arguments) -> None:
-    from winwheels import fetch, patch, stage
+    from winwheels import fetch, patch
     from winwheels.patch.refresh import refresh
-    from winwheels.pipeline import workplace
+    from winwheels.pipeline.execution import workplace
+    from winwheels.workdir import stage
 
     request = flags.request_from(arguments)
     plan = make_plan(request, this_machine())

@@ -8,9 +8,10 @@ from contextlib import contextmanager
 
 import msgspec
 
-from winwheels import console, files
+from winwheels import console
 from winwheels.cli.verb import Parser
 from winwheels.errors import Failure, as_failure
+from winwheels.system import files
 
 
 def declare_json(parser: Parser) -> None:

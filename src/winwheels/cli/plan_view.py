@@ -5,13 +5,13 @@ from typing import Any
 
 import msgspec
 
-from winwheels import process
 from winwheels.fetch.download import public
-from winwheels.model import cuda
-from winwheels.model.plan import Plan
-from winwheels.model.source import Source
-from winwheels.text import count
+from winwheels.formats import cuda
+from winwheels.formats.source import Source
+from winwheels.planning.plan import Plan
+from winwheels.system import process
 from winwheels.tools import vcvars
+from winwheels.wording import count
 
 
 def as_json(plan: Plan) -> dict[str, Any]:

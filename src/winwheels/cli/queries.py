@@ -12,9 +12,9 @@ from winwheels.cli import flags
 from winwheels.cli.output import declare_json, print_json
 from winwheels.cli.verb import Arguments, Parser, simple
 from winwheels.errors import UnreadableError, UsageError
-from winwheels.model import cuda
-from winwheels.model.planner import make_plan, this_machine
-from winwheels.text import count, some
+from winwheels.formats import cuda
+from winwheels.planning.planner import make_plan, this_machine
+from winwheels.wording import count, some
 
 if TYPE_CHECKING:
     from winwheels.audit.inspection import Inspection
@@ -80,12 +80,12 @@ def _inspect_files(arguments: Arguments) -> "Inspection":
 
 
 def _inspect_environment(arguments: Arguments) -> "Inspection":
-    from winwheels.audit import environment, installed
+    from winwheels.audit import installed, site_packages
 
     if arguments.files or arguments.cuda_arch is not None:
         raise UsageError("--env goes with neither files nor --cuda-arch.", "Inspect them apart.")
     python = Path(shutil.which(arguments.env) or arguments.env)
-    return installed.inspect(environment.read(python), arguments.modules)
+    return installed.inspect(site_packages.read(python), arguments.modules)
 
 
 def _inspect(arguments: Arguments) -> None:

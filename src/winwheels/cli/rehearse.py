@@ -6,14 +6,16 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from winwheels import console, places, stage
+from winwheels import console
 from winwheels.cli import flags, results
 from winwheels.cli.verb import Arguments, Step, Verb
 from winwheels.errors import UsageError
-from winwheels.model.plan import Plan
-from winwheels.model.planner import make_plan, this_machine
-from winwheels.model.request import Request
-from winwheels.pipeline import workplace
+from winwheels.formats.request import Request
+from winwheels.pipeline.execution import workplace
+from winwheels.planning.plan import Plan
+from winwheels.planning.planner import make_plan, this_machine
+from winwheels.system import places
+from winwheels.workdir import stage
 
 Chain = Callable[..., list[Step]]
 
@@ -44,8 +46,8 @@ def _steps(chain: Chain, arguments: Arguments) -> Sequence[Step]:
 
 
 def _run(typed: Request, plan: Plan, arguments: Arguments) -> None:
-    from winwheels import preflight
     from winwheels.fetch.gather import gather
+    from winwheels.pipeline import preflight
     from winwheels.rehearsal import machine
     from winwheels.rehearsal.differences import differences
     from winwheels.tools.wine import windows_path

@@ -6,15 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from winwheels import console, files, places
-from winwheels.cli import flags, runner
+from winwheels import console
+from winwheels.cli import flags
 from winwheels.cli.output import print_json
-from winwheels.cli.verb import Arguments, Parser, RunOptions, Step, Verb, simple
+from winwheels.cli.verb import Arguments, Parser, RunOptions, RunSteps, Step, Verb, simple
 from winwheels.errors import DeadlineReached, ReleaseError, UsageError
-from winwheels.model.plan import Plan
-from winwheels.model.planner import this_machine
-from winwheels.model.recipe import recipe_folders
-from winwheels.text import count, some
+from winwheels.formats.recipe import recipe_folders
+from winwheels.planning.plan import Plan
+from winwheels.planning.planner import this_machine
+from winwheels.system import files, places
+from winwheels.wording import count, some
 
 if TYPE_CHECKING:
     from winwheels.release.results import Item, Row
@@ -47,7 +48,7 @@ def _declare(parser: Parser) -> None:
 
 
 def _release(chain: Chain, arguments: Arguments) -> None:
-    from winwheels.mirror import fetch_everything
+    from winwheels.pipeline.mirror import fetch_everything
     from winwheels.release import index, results, sets
     from winwheels.release.collect import collect
     from winwheels.release.earlier import earlier_links
@@ -88,7 +89,7 @@ def _release(chain: Chain, arguments: Arguments) -> None:
         else:
             if mirror := flags.mirror_from(arguments):
                 results.prepare_each(items, partial(fetch_everything, mirror=mirror))
-            _build_all(chain, items, arguments.run_options)
+            _build_all(chain, items, arguments.run_options, arguments.run_steps)
         if not arguments.retest:
             results.withdraw_stale(items, given.out)
         listed = index.write(given.out, arguments.base_url, earlier)
@@ -101,7 +102,7 @@ def _release(chain: Chain, arguments: Arguments) -> None:
     _conclude(rows)
 
 
-def _build_all(chain: Chain, items: Sequence["Item"], options: RunOptions) -> None:
+def _build_all(chain: Chain, items: Sequence["Item"], options: RunOptions, run: RunSteps) -> None:
     """Runs the graph of `build:R` for every item, and fills in its row."""
     graphs: list[tuple[Row, list[Step]]] = []
     for number, item in enumerate(items, 1):
@@ -115,7 +116,7 @@ def _build_all(chain: Chain, items: Sequence["Item"], options: RunOptions) -> No
             graphs.append((item.row, [first, prepare._replace(after=[first.name]), *builds, last]))
     everything = [step for _, steps in graphs for step in steps]
     goals = [steps[-1].name for _, steps in graphs]
-    results = runner.run(everything, goals, options._replace(keep_going=True))
+    results = run(everything, goals, options._replace(keep_going=True))
     for row, steps in graphs:
         ran = [results[name] for name in dict.fromkeys(s.name for s in steps) if name in results]
         row.seconds = round(sum(result.seconds for result in ran), 1)

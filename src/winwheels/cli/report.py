@@ -3,10 +3,12 @@
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from winwheels import bug_report, console, files
+from winwheels import console
 from winwheels.cli import plan_view
 from winwheels.cli.verb import Arguments, Parser, Step, simple
+from winwheels.diagnose import bug_report
 from winwheels.errors import UsageError
+from winwheels.system import files
 
 _DEFAULT = "winwheels-report.md"
 

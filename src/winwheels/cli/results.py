@@ -5,22 +5,24 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from winwheels import console, preflight, smoke, stage
+from winwheels import console, smoke
 from winwheels.cli import flags
 from winwheels.cli.output import print_json
 from winwheels.cli.verb import Arguments
 from winwheels.errors import UnreadableError
-from winwheels.model.manifest import read_manifest
-from winwheels.model.plan import Plan
-from winwheels.model.planner import make_plan, this_machine
-from winwheels.pipeline import workplace
+from winwheels.formats.manifest import read_manifest
+from winwheels.pipeline import preflight
+from winwheels.pipeline.execution import workplace
+from winwheels.planning.plan import Plan
+from winwheels.planning.planner import make_plan, this_machine
+from winwheels.workdir import stage
 
 
 def print_result(plan: Plan, goal: str, arguments: Arguments) -> None:
     """Standard output gets the wheel's or the source's path, or with --json the manifest so far."""
     outcome = stage.finished(plan, goal)
     if goal == "fetch":
-        from winwheels.mirror import fetch_everything
+        from winwheels.pipeline.mirror import fetch_everything
 
         fetch_everything(plan, flags.mirror_from(arguments))
     if arguments.json:
@@ -33,15 +35,15 @@ def print_result(plan: Plan, goal: str, arguments: Arguments) -> None:
 
 def compare(plan: Plan, second: Plan, arguments: Arguments) -> None:
     """`verify:R`: standard output gets the wheel's hash and path, if both builds gave them."""
-    from winwheels.verify import report
+    from winwheels.verify import judgement
 
     with workplace(second):
         wheels = [stage.finished(*one).wheel for one in ((plan, "build"), (second, "wheel"))]
-        verdict = report.judge(wheels[0], wheels[1], scratch=second.folders.temp)
+        verdict = judgement.judge(wheels[0], wheels[1], scratch=second.folders.temp)
     if arguments.json:
         print_json(verdict)
     if not verdict.identical:
-        raise report.failure(verdict, (plan.folders.root, second.folders.root))
+        raise judgement.failure(verdict, (plan.folders.root, second.folders.root))
     console.say("both builds gave the same bytes", "verify")
     if not arguments.json:
         print(f"{verdict.wheels[0].sha256}  {wheels[0]}")

@@ -14,15 +14,18 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
 
-from winwheels import console, fetch, files, leases, patch, places, preflight, process, stage
+from winwheels import console, fetch, patch
 from winwheels.cli import flags, rehearse
 from winwheels.cli.verb import Arguments, Parser, Step, Verb, simple
 from winwheels.errors import EditsError, UsageError
-from winwheels.model import cuda
-from winwheels.model.plan import Plan
-from winwheels.model.planner import make_plan, this_machine
-from winwheels.model.toolchain import check_host, choose_toolchain
-from winwheels.pipeline import workplace
+from winwheels.formats import cuda
+from winwheels.formats.toolchain import check_host, choose_toolchain
+from winwheels.pipeline import preflight
+from winwheels.pipeline.execution import workplace
+from winwheels.planning.plan import Plan
+from winwheels.planning.planner import make_plan, this_machine
+from winwheels.system import files, places, process
+from winwheels.workdir import leases, stage
 
 Chain = Callable[..., list[Step]]
 # What an earlier developer prompt left behind, and vcvars would not overwrite.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from winwheels.errors import UsageError, suggest
-from winwheels.model.plan import Plan
+from winwheels.planning.plan import Plan
 
 Arguments = argparse.Namespace
 _DOITS = ("-a", "--always-execute", "-n", "--process", "-c", "--continue")
@@ -30,6 +30,20 @@ class Step(NamedTuple):
     schedules: Sequence[str] = ()
     plan: Plan | None = None
     compiles: bool = False  # with -n, the action then gets `plan=` with its share of the machine
+
+
+class Result(NamedTuple):
+    """What came of a step that ran. A worker process sends it back to the main one."""
+
+    seconds: float
+    value: Any = None  # what the action returned
+    exit_code: int = 0
+    cause: str = ""
+    fix: str = ""
+
+
+# Runs the goals among the steps. A verb that forms a graph while it runs gets one as `run_steps`.
+RunSteps = Callable[[Sequence[Step], Sequence[str], RunOptions], dict[str, Result]]
 
 
 class Parser(argparse.ArgumentParser):

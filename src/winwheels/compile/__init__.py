@@ -1,8 +1,8 @@
 """The compile stage: CMake and Ninja, directly or through the source's own backend."""
 
-from winwheels.compile.stamp import inputs
-from winwheels.model.plan import Plan
-from winwheels.stage import Outcome, Stage
+from winwheels.compile.incremental.inputs import inputs
+from winwheels.planning.plan import Plan
+from winwheels.workdir.stage import Outcome, Stage
 
 
 def _run(plan: Plan, before: Outcome) -> Outcome:

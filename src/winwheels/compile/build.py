@@ -9,20 +9,22 @@ from typing import Any
 import msgspec
 from packaging.utils import parse_wheel_filename
 
-from winwheels import console, files, places
-from winwheels.compile import ccache, identity, moving, probe, renewal, setup, stamp, windows_cache
-from winwheels.compile.farm import Farm
+from winwheels import console
+from winwheels.compile import ccache, identity, probe, setup, windows_cache
+from winwheels.compile.distcc.client import Farm
+from winwheels.compile.incremental import inputs, relocation, stale_files
 from winwheels.compile.run import Run
 from winwheels.compile.steps import Steps
 from winwheels.errors import CommandError
-from winwheels.model import backends
-from winwheels.model.manifest import Cost
-from winwheels.model.plan import Plan
-from winwheels.patch import shelf, worktree
-from winwheels.stage import Outcome
-from winwheels.text import count, some, time_text
+from winwheels.formats.manifest import Cost
+from winwheels.planning import backends
+from winwheels.planning.plan import Plan
+from winwheels.system import files, places
 from winwheels.tools import environment
 from winwheels.tools.activate import build_environment
+from winwheels.wording import count, some, time_text
+from winwheels.workdir import source_tree, user_files
+from winwheels.workdir.stage import Outcome
 
 
 def build(plan: Plan, before: Outcome) -> Outcome:
@@ -44,16 +46,16 @@ def _build(plan: Plan, before: Outcome, env: dict[str, str], farm: Farm) -> Outc
         files.remove(earlier)
     _start_log(folders.log("compile"))
 
-    moving.adapt_to_this_place(plan, env)
-    renewal.prepare(plan)
+    relocation.adapt_to_this_place(plan, env)
+    stale_files.prepare(plan)
     if plan.toolchain.abi == "msvc" and not (folders.build / "build.ninja").exists():
         probe.check_header_tracking(plan, env)
 
     started, cpu_before = time.monotonic(), _children_cpu()
     run = Run(plan, env, farm)
     try:
-        with worktree.building(folders), console.progress("compile") as run.advance:
-            Steps(plan, run, files.digest(stamp.inputs(plan, before))).all()
+        with source_tree.building(folders), console.progress("compile") as run.advance:
+            Steps(plan, run, files.digest(inputs.inputs(plan, before))).all()
     finally:
         cached, sent = ccache.results(plan), farm.results()
     outputs = [entry.path for _, entry in files.walk(product)]
@@ -64,10 +66,12 @@ def _build(plan: Plan, before: Outcome, env: dict[str, str], farm: Farm) -> Outc
         )
     seconds = time.monotonic() - started
     cpu_seconds, is_measured = _children_cpu() - cpu_before, places.HOST != "windows"
-    shelf.release(folders)
-    overwritten = worktree.survey(folders).overwritten
+    user_files.release(folders)
+    overwritten = source_tree.survey(folders).overwritten
     # Tools such as setuptools-scm write a version file in every build, which is not worth a line.
-    unexpected = [n for n in shelf.not_of_a_backend(overwritten) if not n.endswith("_version.py")]
+    unexpected = [
+        n for n in user_files.not_of_a_backend(overwritten) if not n.endswith("_version.py")
+    ]
     if unexpected:
         console.say(f"the source changed during the build, in {some(unexpected)}", "compile")
     cost = Cost(
@@ -77,7 +81,7 @@ def _build(plan: Plan, before: Outcome, env: dict[str, str], farm: Farm) -> Outc
         cpu_seconds=round(cpu_seconds, 1) if is_measured else msgspec.UNSET,
         largest_process_mib=max(run.peaks) if is_measured else msgspec.UNSET,
         source_files_overwritten=overwritten,
-        source_files_added=sorted(worktree.read_ledger(folders).made),
+        source_files_added=sorted(source_tree.read_ledger(folders).made),
         cache=cached,
         distcc=sent,
     )

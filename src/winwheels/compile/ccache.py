@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from winwheels import console, files, places
+from winwheels import console
 from winwheels.errors import UsageError
-from winwheels.model.plan import Plan
-from winwheels.text import count
+from winwheels.planning.plan import Plan
+from winwheels.system import files, places
+from winwheels.wording import count
 
 _REDIS = re.compile(
     r"(?:redis://)?(?:(?P<login>.*)@)?(?P<host>[a-z0-9_.-]+|\[[0-9a-f:.]+\])"

@@ -9,9 +9,10 @@ import sys
 from pathlib import Path
 
 import winwheels
-from winwheels import console, places, process
+from winwheels import console
 from winwheels.errors import MachineError
-from winwheels.model.plan import Plan
+from winwheels.planning.plan import Plan
+from winwheels.system import places, process
 from winwheels.tools import wine
 from winwheels.tools.environment import expand
 

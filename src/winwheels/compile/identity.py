@@ -3,9 +3,9 @@
 import json
 import re
 
-from winwheels import process
-from winwheels.model.backends import compilers, meson
-from winwheels.model.plan import Plan
+from winwheels.planning.backends import compilers, meson
+from winwheels.planning.plan import Plan
+from winwheels.system import process
 
 _CMAKE_IDS = {"clang": "Clang", "clang-cl": "Clang", "msvc": "MSVC", "intel-llvm-cl": "IntelLLVM"}
 

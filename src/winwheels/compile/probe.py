@@ -6,11 +6,11 @@ page, it finds none, says nothing, and a later change to a header rebuilds nothi
 
 from pathlib import Path
 
-from winwheels import files, process
 from winwheels.errors import MachineError
 from winwheels.explain import explain
-from winwheels.model.invocation import program
-from winwheels.model.plan import Plan
+from winwheels.planning.invocation import program
+from winwheels.planning.plan import Plan
+from winwheels.system import files, process
 from winwheels.tools.environment import expand
 from winwheels.tools.visual_studio import ADD_ENGLISH
 

@@ -5,15 +5,17 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from winwheels import console, files, process, stage
+from winwheels import console
 from winwheels.compile import firewall
-from winwheels.compile.farm import Farm
+from winwheels.compile.distcc.client import Farm
 from winwheels.errors import CommandError
 from winwheels.explain import Diagnosis, explain
-from winwheels.model.plan import Plan
 from winwheels.patch import long_names
-from winwheels.text import count, some
+from winwheels.planning.plan import Plan
+from winwheels.system import files, process
 from winwheels.tools import environment
+from winwheels.wording import count, some
+from winwheels.workdir import stage
 
 RETRIES = 3
 _STEP = re.compile(r"\[(\d+)/(\d+)\] (?!Re-(checking|running))")

@@ -3,11 +3,12 @@
 import zipfile
 from pathlib import Path
 
-from winwheels import files, stage
 from winwheels.compile import emulator
-from winwheels.model import backends
-from winwheels.model.plan import Plan
+from winwheels.planning import backends
+from winwheels.planning.plan import Plan
+from winwheels.system import files
 from winwheels.tools.environment import expand
+from winwheels.workdir import stage
 
 
 def cache_script(options: dict[str, str]) -> str:

@@ -2,14 +2,15 @@
 
 import shutil
 
-from winwheels import console, files, process
-from winwheels.compile import ninja, renewal, shadows
+from winwheels import console
+from winwheels.compile.incremental import ninja, shadowed_headers, stale_files
 from winwheels.compile.run import Run
 from winwheels.errors import CommandError
-from winwheels.model import backends
-from winwheels.model.invocation import program
-from winwheels.model.plan import Plan
-from winwheels.text import count
+from winwheels.planning import backends
+from winwheels.planning.invocation import program
+from winwheels.planning.plan import Plan
+from winwheels.system import files, process
+from winwheels.wording import count
 
 _AT_ONCE = 150  # names on one command line, of which Windows takes 32,767 characters
 
@@ -25,7 +26,7 @@ class Steps:
     def all(self) -> None:
         if self.phases.configure:
             self._configure(self.phases.configure)
-        if renewal.is_pending(self.plan):
+        if stale_files.is_pending(self.plan):
             self._regenerate()
         try:
             try:
@@ -84,24 +85,24 @@ class Steps:
             self.run.attempt(self.phases.build[0], **self.phases.stop_early)
         if not (sources := {step.output: step.file for step in self._steps()}):
             return
-        renewal.compare_generated(self.plan, sources, last=False)
+        stale_files.compare_generated(self.plan, sources, last=False)
         needed = self._ask("inputs", "all").replace("\\", "/")
         wanted = [line.strip("\"'") for line in needed.splitlines()]
         known = [line.partition(": ")[0] for line in self._ask("targets", "all").splitlines()]
         is_done = True
-        for targets in _batches(renewal.generating_targets(self.plan, wanted, known)):
+        for targets in _batches(stale_files.generating_targets(self.plan, wanted, known)):
             is_done &= self.run.attempt([*self.ninja, "-j", "{env:MAX_JOBS}", "-k", "0", *targets])
-        renewal.compare_generated(self.plan, sources, last=is_done)
+        stale_files.compare_generated(self.plan, sources, last=is_done)
 
     def _mend_missed_headers(self) -> bool:
         """Gives whether an object, from before or from the cache, has now read another header."""
         steps = self._steps()
-        if not steps or not (doubts := shadows.doubts(self.plan, steps)):
+        if not steps or not (doubts := shadowed_headers.doubts(self.plan, steps)):
             return False
         for objects in doubts.values():  # all that uses a precompiled header would follow it
             objects.sort(key=lambda name: ("cmake_pch" in name, name))
         same = self._come_out_the_same(sorted({objects[0] for objects in doubts.values()}))
-        left = shadows.doubts(self.plan, steps)
+        left = shadowed_headers.doubts(self.plan, steps)
         lasting = {doubt for doubt, objects in doubts.items() if objects[0] in left.get(doubt, ())}
         wrong = [
             objects
@@ -113,7 +114,7 @@ class Steps:
             amount = count(len(names), "object")
             console.say(f"compiling {amount} again, which had missed a new header", "compile")
             self._compile_anew(sorted(names - same.keys()))
-        shadows.clear(self.plan, lasting)
+        shadowed_headers.clear(self.plan, lasting)
         return bool(wrong)
 
     def _come_out_the_same(self, objects: list[str]) -> dict[str, bool]:
@@ -128,7 +129,7 @@ class Steps:
         return {name: self.build / name in same for name in objects}
 
     def _compile_anew(self, objects: list[str]) -> None:
-        renewal.remove_objects(self.plan, objects)
+        stale_files.remove_objects(self.plan, objects)
         for some in _batches(objects):
             self.run.until_done([*self.ninja, "-j", "{env:MAX_JOBS}", *some], CCACHE_RECACHE="1")
 

@@ -6,13 +6,14 @@ was decided when it was begun, because ccache is part of every command that Ninj
 
 from pathlib import Path
 
-from winwheels import console, files, places
+from winwheels import console
 from winwheels.compile import ccache, probe, setup
 from winwheels.errors import FetchError
 from winwheels.fetch.gather import gather
-from winwheels.model.lock import read_lock
-from winwheels.model.plan import Kit, Plan
-from winwheels.model.source import Source
+from winwheels.formats.lock import read_lock
+from winwheels.formats.source import Source
+from winwheels.planning.plan import Kit, Plan
+from winwheels.system import files, places
 from winwheels.tools import kits
 
 VARIABLE = "WINWHEELS_LOCKED_CCACHE"

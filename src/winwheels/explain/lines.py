@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from winwheels.errors import UnreadableError
-from winwheels.text import encoding_of
+from winwheels.system.text import encoding_of
 
 _BLOCK = 1 << 20
 _LONGEST_LINE = 2000  # characters kept around a hint; a linker's command line can be megabytes

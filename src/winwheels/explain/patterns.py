@@ -7,8 +7,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from winwheels.model import document
-from winwheels.model.document import Table
+from winwheels.formats import document
+from winwheels.formats.document import Table
 
 
 class Cause(Table, frozen=True, kw_only=True):

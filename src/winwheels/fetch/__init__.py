@@ -3,11 +3,12 @@
 The compiler comes later, so that a wrong hash or a stale patch shows before its download.
 """
 
-from winwheels import places, stage
 from winwheels.errors import FetchError
-from winwheels.model.plan import Plan
-from winwheels.stage import Inputs, Outcome, Stage
-from winwheels.text import count, size_text
+from winwheels.planning.plan import Plan
+from winwheels.system import places
+from winwheels.wording import count, size_text
+from winwheels.workdir import stage
+from winwheels.workdir.stage import Inputs, Outcome, Stage
 
 
 def _inputs(plan: Plan, before: Outcome) -> Inputs:

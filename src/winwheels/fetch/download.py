@@ -17,11 +17,12 @@ import requests
 import truststore
 import urllib3
 
-from winwheels import console, files
+from winwheels import console
 from winwheels.console import Advance
-from winwheels.files import CHUNK
-from winwheels.text import size_text
+from winwheels.system import files
+from winwheels.system.files import CHUNK
 from winwheels.version import RELEASE
+from winwheels.wording import size_text
 
 T = TypeVar("T")
 TIMEOUTS = (8.0, 15.0)  # seconds to connect, and between two bytes

@@ -3,12 +3,12 @@
 import io
 from collections.abc import Iterator
 
-from winwheels import files
 from winwheels.errors import FetchError
 from winwheels.fetch.archives import Member
 from winwheels.fetch.download import local_path
-from winwheels.model import checkout
-from winwheels.model.source import Source
+from winwheels.formats.source import Source
+from winwheels.planning import checkout
+from winwheels.system import files
 
 
 def members(source: Source) -> Iterator[Member]:

@@ -9,8 +9,8 @@ from winwheels.errors import FetchError
 from winwheels.fetch import git, registries, store
 from winwheels.fetch.hashes import with_hash
 from winwheels.fetch.parallel import fetch_all, joined
-from winwheels.model.source import Source
-from winwheels.text import size_text
+from winwheels.formats.source import Source
+from winwheels.wording import size_text
 
 _AT_ONCE = 8
 

@@ -13,18 +13,18 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urljoin
 
-from winwheels import files, places, process
 from winwheels.console import Advance
 from winwheels.errors import FetchError, RecipeError, suggest
 from winwheels.fetch import submodules
 from winwheels.fetch.archives import Member
-from winwheels.fetch.checkout import members
 from winwheels.fetch.download import Unavailable, download, local_path, public
+from winwheels.fetch.git_tree import members
 from winwheels.fetch.parallel import fetch_all
 from winwheels.fetch.repository import SUBMODULE, entries, environment, path_of, run
 from winwheels.fetch.store import mirror_urls
-from winwheels.model.source import Source
-from winwheels.text import size_text
+from winwheels.formats.source import Source
+from winwheels.system import files, places, process
+from winwheels.wording import size_text
 
 _FIRST_ANSWER = 25  # seconds
 _DEPTH_LIMIT = 8

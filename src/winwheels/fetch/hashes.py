@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from winwheels.errors import FetchError, RecipeError, suggest
 from winwheels.fetch import git
 from winwheels.fetch.download import local_path, public
-from winwheels.model.document import SIZE_LIMIT
-from winwheels.model.source import Source
-from winwheels.text import encoding_of
+from winwheels.formats.document import SIZE_LIMIT
+from winwheels.formats.source import Source
+from winwheels.system.text import encoding_of
 
 
 def with_hashes(sources: Sequence[Source]) -> tuple[Source, ...]:

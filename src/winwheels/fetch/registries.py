@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import SplitResult, quote, unquote, urldefrag, urljoin, urlsplit
 
-from winwheels import places, process
 from winwheels.errors import UsageError
 from winwheels.fetch.download import Unavailable, public, read_page
-from winwheels.model.lock import project_of
-from winwheels.model.source import Source
-from winwheels.text import read_text
+from winwheels.formats.lock import project_of
+from winwheels.formats.source import Source
+from winwheels.system import places, process
+from winwheels.system.text import read_text
 
 
 class Link(NamedTuple):

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import IO
 
-from winwheels import places, process
 from winwheels.fetch.download import Unavailable, public
+from winwheels.system import places, process
 
 SUBMODULE, LINK = "160000", "120000"
 

@@ -11,7 +11,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from winwheels import files
+from winwheels.system import files
 
 _SMALL = 256 << 10
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from winwheels import files, places
 from winwheels.console import Advance
 from winwheels.errors import FetchError
 from winwheels.fetch import registries
 from winwheels.fetch.download import Unavailable, download, public
-from winwheels.model.source import Source
+from winwheels.formats.source import Source
+from winwheels.system import files, places
 
 _SUPPLY = (
     "Check the network and HTTPS_PROXY. Or put each file, named by its sha256, in a folder, and "

@@ -11,14 +11,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from winwheels import files, names
 from winwheels.errors import FetchError, RecipeError, UnreadableError, suggest
 from winwheels.fetch import archives, folder, git, store
 from winwheels.fetch.archives import Member
 from winwheels.fetch.links import Reach
 from winwheels.fetch.scratch import Content, Scratch
-from winwheels.model.source import Source
-from winwheels.text import some
+from winwheels.formats.source import Source
+from winwheels.system import files, windows_names
+from winwheels.wording import some
 
 MEMBER_LIMIT = 500_000
 _NAME_LIMIT = 4096
@@ -108,7 +108,7 @@ class Tree:
             self.links.pop(new, None)
         for name, new in chosen(links):
             target = posixpath.normpath(posixpath.join(posixpath.dirname(new), links[name]))
-            if names.escapes(target):
+            if windows_names.escapes(target):
                 raise FetchError(
                     f"{source.name}: the link {name} points outside the tree, to {links[name]}.",
                     _LEAVE_OUT,
@@ -132,7 +132,7 @@ class Tree:
                     f"{MEMBER_LIMIT:,} files.",
                     "If it is meant to be that large, raise the source's `size-limit`.",
                 )
-            if names.escapes(member.name) or len(member.name) > _NAME_LIMIT:
+            if windows_names.escapes(member.name) or len(member.name) > _NAME_LIMIT:
                 raise FetchError(
                     f"{source.name} has a member that would land outside its folder: "
                     f"{member.name[:200]}.",
@@ -197,7 +197,7 @@ class Tree:
         return copies, nowhere
 
     def check_names(self) -> None:
-        if bad := [f"{name}: {why}" for name, why in names.unfit_for_windows(self.files)]:
+        if bad := [f"{name}: {why}" for name, why in windows_names.unfit_for_windows(self.files)]:
             listing = "\n  ".join(bad[:10])
             raise FetchError(f"Windows cannot hold this source tree.\n  {listing}", _LEAVE_OUT)
 

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, TypeVar
 
-from winwheels import console, files
+from winwheels import console
 from winwheels.errors import EditsError
-from winwheels.model.plan import Plan
-from winwheels.patch import long_names, worktree
-from winwheels.stage import Inputs, Outcome, Stage
-from winwheels.text import count, some
+from winwheels.patch import long_names
+from winwheels.planning.plan import Plan
+from winwheels.system import files
+from winwheels.wording import count, some
+from winwheels.workdir import source_tree
+from winwheels.workdir.stage import Inputs, Outcome, Stage
 
 if TYPE_CHECKING:
     from winwheels.fetch.unpack import Tree
@@ -41,16 +43,17 @@ def _inputs(plan: Plan, before: Outcome) -> Inputs:
 
 
 def _damage(plan: Plan) -> str:
-    edited, missing, _ = worktree.survey(plan.folders)
+    edited, missing, _ = source_tree.survey(plan.folders)
     if edited or missing:
         return f"the work tree differs in {some(edited + missing)}"
-    return "" if worktree.read_ledger(plan.folders).sources else "its ledger is gone"
+    return "" if source_tree.read_ledger(plan.folders).sources else "its ledger is gone"
 
 
 def with_sources(plan: Plan, use: Callable[[Tree], T]) -> T:
     """Call `use` with the unpatched tree: the remembered one, or failing that one just unpacked."""
     from winwheels.fetch.gather import gather
     from winwheels.patch import pristine, series
+    from winwheels.patch.sync import sync
 
     with (
         suppress(pristine.NotKept),
@@ -66,12 +69,13 @@ def with_sources(plan: Plan, use: Callable[[Tree], T]) -> T:
 
 def update(plan: Plan) -> Outcome:
     """Make the work tree what the sources and patches say, whatever a build did to their files."""
-    found = worktree.survey(plan.folders)
+    found = source_tree.survey(plan.folders)
     return with_sources(plan, lambda tree: _update(plan, tree, found))
 
 
-def _update(plan: Plan, tree: Tree, found: worktree.Survey) -> Outcome:
+def _update(plan: Plan, tree: Tree, found: source_tree.Survey) -> Outcome:
     from winwheels.patch import pristine, series
+    from winwheels.patch.sync import sync
 
     unpatched = dict(tree.files)
     series.apply_all(tree, plan.patches)
@@ -93,7 +97,7 @@ def _update(plan: Plan, tree: Tree, found: worktree.Survey) -> Outcome:
             "them, add --discard-edits.",
         )
     originals = [tree.stored(unpatched[name]) for name in replaced]
-    changed = worktree.sync(plan.folders, tree, _sources_digest(plan), found)
+    changed = sync(plan.folders, tree, _sources_digest(plan), found)
     pristine.keep(plan.folders, tree, originals)
     long_names.note(plan, left_out)
     if nowhere := tree.links_to_nowhere:

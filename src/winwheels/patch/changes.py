@@ -4,13 +4,13 @@ import io
 import posixpath
 from dataclasses import replace
 
-from winwheels import names
 from winwheels.errors import suggest
 from winwheels.fetch.scratch import Content
 from winwheels.fetch.unpack import Tree
 from winwheels.patch import hunks
 from winwheels.patch.diff import Change
 from winwheels.patch.hunks import BadPatch
+from winwheels.system import windows_names
 
 Entry = Content | str | None  # a file, a link's target, or nothing
 
@@ -60,7 +60,7 @@ def _in_tree(tree: Tree, change: Change, usual: bool | None) -> Change:
     given = [name for name in (change.new, change.old) if name]
     if not given:
         raise BadPatch("one of its diffs names no file")
-    if outside := next(filter(names.escapes, given), None):
+    if outside := next(filter(windows_names.escapes, given), None):
         raise BadPatch(f"{outside} is outside the source tree")
     prefixed = change.prefixed
     if prefixed is None:
@@ -114,7 +114,7 @@ def _changed(tree: Tree, change: Change, before: Entry) -> Entry:
         return None
     if change.link or isinstance(before, str):
         target = data.decode(errors="replace")
-        if names.escapes(posixpath.normpath(posixpath.join(change.new, "..", target))):
+        if windows_names.escapes(posixpath.normpath(posixpath.join(change.new, "..", target))):
             raise BadPatch(f"the link {change.new} would point outside the tree, to {target}")
         return target
     was_executable = bool(before and before.executable)

@@ -9,12 +9,13 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from winwheels import console, files, names, places
-from winwheels.model.plan import Plan
-from winwheels.text import count, some
+from winwheels import console
+from winwheels.planning.plan import Plan
+from winwheels.system import files, places, windows_names
+from winwheels.wording import count, some
 
 _LONGEST_PART = 255  # bytes on Linux, characters on Windows
-_LONGEST_FOLDER = names.MAX_PATH - 12  # Windows keeps room in each folder for an 8.3 name
+_LONGEST_FOLDER = windows_names.MAX_PATH - 12  # Windows keeps room in each folder for an 8.3 name
 
 
 def _listing(plan: Plan) -> Path:
@@ -34,7 +35,7 @@ def windows_folder(plan: Plan) -> str:
 def excess(folder: str, name: str) -> int:
     """By how many characters a file's path below a Windows folder is too long."""
     path = f"{folder}/{name}"
-    return max(len(path) - names.MAX_PATH, len(posixpath.dirname(path)) - _LONGEST_FOLDER)
+    return max(len(path) - windows_names.MAX_PATH, len(posixpath.dirname(path)) - _LONGEST_FOLDER)
 
 
 def too_long(plan: Plan, listed: Iterable[str]) -> list[str]:

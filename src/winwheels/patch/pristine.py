@@ -11,10 +11,10 @@ from pathlib import Path
 
 import msgspec
 
-from winwheels import files
 from winwheels.fetch.scratch import Content
 from winwheels.fetch.unpack import Tree
-from winwheels.model.plan import Folders
+from winwheels.planning.plan import Folders
+from winwheels.system import files
 
 _ELSEWHERE = -1  # the number of a content that is not in scratch space
 

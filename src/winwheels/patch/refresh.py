@@ -3,11 +3,12 @@
 import re
 from pathlib import Path
 
-from winwheels import files, names
 from winwheels.errors import EditsError
 from winwheels.fetch.unpack import Tree
-from winwheels.model.plan import Plan
-from winwheels.patch import hunks, series, with_sources, worktree
+from winwheels.patch import hunks, series, with_sources
+from winwheels.planning.plan import Plan
+from winwheels.system import files, windows_names
+from winwheels.workdir import source_tree
 
 _PREAMBLE = "Why: {cause}\nUpstream: not submitted\n\n"
 
@@ -19,7 +20,7 @@ def refresh(plan: Plan, cause: str) -> Path | None:
             f"There is no work tree for {plan.title}.",
             f"Run `doit patch:{plan.recipe}` with the same flags, and edit the tree that it names.",
         )
-    found = worktree.survey(plan.folders)
+    found = source_tree.survey(plan.folders)
     changes = with_sources(plan, lambda tree: _differences(plan, tree, found))
     if not changes:
         return None
@@ -29,9 +30,9 @@ def refresh(plan: Plan, cause: str) -> Path | None:
     return path
 
 
-def _differences(plan: Plan, tree: Tree, found: worktree.Survey) -> dict[str, str]:
+def _differences(plan: Plan, tree: Tree, found: source_tree.Survey) -> dict[str, str]:
     series.apply_all(tree, plan.patches)
-    ledger, changes = worktree.read_ledger(plan.folders), {}
+    ledger, changes = source_tree.read_ledger(plan.folders), {}
     for name in sorted(found.edited + found.missing):
         if not (change := _difference(plan, tree, name)):
             continue
@@ -50,7 +51,7 @@ def _difference(plan: Plan, tree: Tree, name: str) -> str:
     path, content = plan.folders.source / name, tree.files.get(name)
     if path.is_symlink():
         raise EditsError(f"{name} is a link, and work trees have none.", "Put a copy in its place.")
-    if unfit := next(names.unfit_for_windows([name]), None):
+    if unfit := next(windows_names.unfit_for_windows([name]), None):
         raise EditsError(f"{name} cannot be part of a source: {unfit[1]}.", "Rename it.")
     old = tree.read(content) if content else None
     new = path.read_bytes() if path.is_file() else None

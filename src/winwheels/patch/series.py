@@ -9,12 +9,12 @@ from pathlib import Path
 from winwheels.errors import PatchError
 from winwheels.fetch.hashes import with_hashes
 from winwheels.fetch.unpack import Tree
-from winwheels.model.plan import File
-from winwheels.model.source import Source
+from winwheels.formats.source import Source
 from winwheels.patch import changes, diff
 from winwheels.patch.diff import Change
 from winwheels.patch.hunks import BadPatch
-from winwheels.text import encoding_of, read_text
+from winwheels.planning.plan import File
+from winwheels.system.text import encoding_of, read_text
 
 SIZE_LIMIT = 16 << 20
 

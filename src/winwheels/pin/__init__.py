@@ -2,20 +2,20 @@
 
 from msgspec.structs import replace
 
-from winwheels import files, places
 from winwheels.errors import PatchError
 from winwheels.fetch.gather import gather
 from winwheels.fetch.unpack import Tree
-from winwheels.model import backends
-from winwheels.model.choice import Choice, choose
-from winwheels.model.inventory import find_patches
-from winwheels.model.recipe import located
-from winwheels.model.releases import read_releases
-from winwheels.model.request import Request
+from winwheels.formats.recipe import located
+from winwheels.formats.releases import read_releases
+from winwheels.formats.request import Request
 from winwheels.patch import series
 from winwheels.pin.project import Project
 from winwheels.pin.requirements import lock_requirements, lock_source
 from winwheels.pin.version import add_version
+from winwheels.planning import backends
+from winwheels.planning.choice import Choice, choose
+from winwheels.planning.recipe_files import find_patches
+from winwheels.system import files, places
 
 
 def pin(request: Request, to: str) -> None:

@@ -10,9 +10,9 @@ import msgspec
 from winwheels import console
 from winwheels.errors import RecipeError
 from winwheels.fetch import hashes, store
-from winwheels.model.recipe import located
-from winwheels.model.releases import read_releases
-from winwheels.model.source import Source
+from winwheels.formats.recipe import located
+from winwheels.formats.releases import read_releases
+from winwheels.formats.source import Source
 
 # {FILE} or {FILE#KEY.KEY}, and :N after either for the first N characters.
 _PLACEHOLDER = re.compile(r"\{(?P<reference>[^{}:]+)(?::(?P<length>\d+))?\}")

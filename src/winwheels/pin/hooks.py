@@ -4,16 +4,17 @@ import json
 from pathlib import Path
 from typing import Any
 
-from winwheels import console, files, process
+from winwheels import console
 from winwheels.compile import firewall, setup
 from winwheels.errors import Failure
-from winwheels.model.invocation import program
-from winwheels.model.plan import Plan
-from winwheels.model.planner import make_plan, this_machine
-from winwheels.model.request import Request
-from winwheels.model.toolchain import check_host
+from winwheels.formats.request import Request
+from winwheels.formats.toolchain import check_host
 from winwheels.pin.project import Project
-from winwheels.pipeline import workplace
+from winwheels.pipeline.execution import workplace
+from winwheels.planning.invocation import program
+from winwheels.planning.plan import Plan
+from winwheels.planning.planner import make_plan, this_machine
+from winwheels.system import files, process
 from winwheels.tools.activate import build_environment
 
 _LIMIT = 600

@@ -12,22 +12,23 @@ from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from winwheels import console, files, places
+from winwheels import console
 from winwheels.errors import UsageError
 from winwheels.fetch.download import local_path
 from winwheels.fetch.gather import gather
-from winwheels.model.choice import choose
-from winwheels.model.planner import make_plan, this_machine
-from winwheels.model.recipe import Name, recipe_folders
-from winwheels.model.request import Request
-from winwheels.model.source import Source, inner_path
-from winwheels.model.toolchain import choose_toolchain
+from winwheels.formats.recipe import Name, recipe_folders
+from winwheels.formats.request import Request
+from winwheels.formats.source import Source, inner_path
+from winwheels.formats.toolchain import choose_toolchain
 from winwheels.patch import series
 from winwheels.pin.origin import Origin, find_origin
 from winwheels.pin.own_tests import find_tests
 from winwheels.pin.project import Project
 from winwheels.pin.requirements import lock_source, resolvable
-from winwheels.text import some
+from winwheels.planning.choice import choose
+from winwheels.planning.planner import make_plan, this_machine
+from winwheels.system import files, places
+from winwheels.wording import some
 
 
 def new(typed: str, request: Request, *, tag: str = "", subdirectory: str = "") -> Path:

@@ -16,9 +16,9 @@ from winwheels.errors import FetchError, UsageError
 from winwheels.fetch import git, registries, store
 from winwheels.fetch.download import Unavailable, public
 from winwheels.fetch.registries import Link
-from winwheels.model.recipe import located
-from winwheels.model.source import Source
-from winwheels.text import some
+from winwheels.formats.recipe import located
+from winwheels.formats.source import Source
+from winwheels.wording import some
 
 _FORMS = (
     "Give a requirement such as 'hello==1.0', an archive's URL or path, or a git URL with a tag, "

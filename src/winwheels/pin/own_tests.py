@@ -11,8 +11,8 @@ from typing import NamedTuple
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from winwheels.model.kits import pytest_packages
 from winwheels.pin.project import Project, parsed, texts_of
+from winwheels.planning.locked_tools import pytest_packages
 from winwheels.smoke.pytest_settings import ini_section, pytest_settings
 
 _TEST_FOLDER = re.compile(r"_?(unit_?)?test(s|ing|suite)?", re.IGNORECASE)

@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from winwheels.errors import RecipeError
 from winwheels.fetch.unpack import Tree
-from winwheels.text import encoding_of
+from winwheels.system.text import encoding_of
 
 _WITHOUT_BUILD_SYSTEM = "setuptools>=40.8.0"  # what PEP 517's front ends take then
 

@@ -8,12 +8,10 @@ from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from winwheels import console, places
+from winwheels import console
 from winwheels.errors import RecipeError
-from winwheels.model import backends, document
-from winwheels.model.choice import Choice, choose
-from winwheels.model.kits import DEFAULT_PYTHON, python_lock, pythons, recipe_lock
-from winwheels.model.lock import (
+from winwheels.formats import document
+from winwheels.formats.lock import (
     PLATFORMS,
     Lock,
     LockedSet,
@@ -22,14 +20,18 @@ from winwheels.model.lock import (
     project_of,
     read_lock,
 )
-from winwheels.model.planner import request_for
-from winwheels.model.recipe import Settings, When, merge
-from winwheels.model.toolchain import Toolchain, find_toolchain, toolchain_files
+from winwheels.formats.recipe import Settings, When, merge
+from winwheels.formats.toolchain import Toolchain, find_toolchain, toolchain_files
 from winwheels.pin.hooks import Backend
 from winwheels.pin.project import Project
+from winwheels.pin.resolve import can_resolve, extend, resolve, write_lock
 from winwheels.pin.version import own_copy
-from winwheels.text import count
-from winwheels.tools.resolve import can_resolve, extend, resolve, write_lock
+from winwheels.planning import backends
+from winwheels.planning.choice import Choice, choose
+from winwheels.planning.locked_tools import DEFAULT_PYTHON, python_lock, pythons, recipe_lock
+from winwheels.planning.planner import request_for
+from winwheels.system import places
+from winwheels.wording import count
 
 
 def relock(path: Path) -> None:

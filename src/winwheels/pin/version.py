@@ -12,19 +12,20 @@ import tomlkit
 from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
 
-from winwheels import console, files, places
+from winwheels import console
 from winwheels.errors import FetchError, RecipeError, UsageError
 from winwheels.fetch import git
 from winwheels.fetch.download import Unavailable, public
 from winwheels.fetch.gather import gather
-from winwheels.model import document
-from winwheels.model.choice import Choice
-from winwheels.model.kits import recipe_lock
-from winwheels.model.recipe import Name, When, located, recipe_file
-from winwheels.model.releases import advice_for_partner_version, read_releases
-from winwheels.model.source import KINDS
+from winwheels.formats import document
+from winwheels.formats.recipe import Name, When, located, recipe_file
+from winwheels.formats.releases import advice_for_partner_version, read_releases
+from winwheels.formats.source import KINDS
 from winwheels.pin.downloads import follow_commit, record_hash, source_of
-from winwheels.text import read_text
+from winwheels.planning.choice import Choice
+from winwheels.planning.locked_tools import recipe_lock
+from winwheels.system import files, places
+from winwheels.system.text import read_text
 
 
 class _Renumbering(NamedTuple):

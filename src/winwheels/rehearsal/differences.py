@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from winwheels.errors import UsageError
-from winwheels.model.plan import Plan
-from winwheels.model.planner import Machine, make_plan
-from winwheels.model.request import Request
+from winwheels.formats.request import Request
+from winwheels.planning.plan import Plan
+from winwheels.planning.planner import Machine, make_plan
 
 _ALWAYS = (
     "Visual Studio is a stand-in: the Linux clang-cl and lld-link do its programs' work, with "

@@ -18,17 +18,22 @@ from typing import IO, TextIO
 from msgspec.structs import replace
 
 import winwheels
-from winwheels import console, files, leases, places, process
+from winwheels import console
 from winwheels.fetch import store
-from winwheels.model.kits import DEFAULT_PYTHON, allocator_kit, python_kit
-from winwheels.model.plan import Kit
+from winwheels.planning.locked_tools import DEFAULT_PYTHON, allocator_kit, python_kit
+from winwheels.planning.plan import Kit
 from winwheels.rehearsal import handover, studio
+from winwheels.system import files, places, process
 from winwheels.tools import allocator, environment, kits, wine
 from winwheels.tools.wine import Windows, windows_path
+from winwheels.workdir import leases
 
 MARK = "WINWHEELS_REHEARSING"  # set for the winwheels that runs inside
 # Not by PYTHONPATH, which would reach the user's Python in `shell`.
-_MAIN = "import sys; sys.path[:0] = sys.argv.pop(1).split(';'); import winwheels.cli as c; c.main()"
+_MAIN = (
+    "import sys; sys.path[:0] = sys.argv.pop(1).split(';'); "
+    "from winwheels.cli.doit import main; main()"
+)
 _SITECUSTOMIZE = """\
 import _winapi, os
 

@@ -14,11 +14,12 @@ from pathlib import Path
 
 import msgspec
 
-from winwheels import binary, files, process
+from winwheels import binary
 from winwheels.errors import MachineError
 from winwheels.fetch import archives, store
-from winwheels.model.source import Source
+from winwheels.formats.source import Source
 from winwheels.rehearsal.handover import TARGET
+from winwheels.system import files, process
 
 HERE = Path(__file__).parent
 LLVM = Source(

@@ -3,14 +3,15 @@
 import shutil
 from pathlib import Path
 
-from winwheels import console, files, places
-from winwheels.model.kits import DEFAULT_PYTHON, python_kit, toolchain_kit
-from winwheels.model.lock import read_lock
-from winwheels.model.plan import Kit
-from winwheels.model.source import Source
-from winwheels.model.toolchain import find_toolchain
+from winwheels import console
+from winwheels.formats.lock import read_lock
+from winwheels.formats.source import Source
+from winwheels.formats.toolchain import find_toolchain
+from winwheels.planning.locked_tools import DEFAULT_PYTHON, python_kit, toolchain_kit
+from winwheels.planning.plan import Kit
 from winwheels.rehearsal import sdk
 from winwheels.rehearsal.handover import INSTALLATION, SDK, TOOLSET
+from winwheels.system import files, places
 from winwheels.tools import kits
 
 _COMPLETE = "winwheels-complete"

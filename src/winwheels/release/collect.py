@@ -2,11 +2,12 @@
 
 import shutil
 
-from winwheels import console, files
+from winwheels import console
 from winwheels.errors import ReleaseError
-from winwheels.model.plan import Plan
+from winwheels.planning.plan import Plan
 from winwheels.release.wheels import Released, parameters, wheels_of
-from winwheels.text import size_text
+from winwheels.system import files
+from winwheels.wording import size_text
 
 _GITHUB_LIMIT = 2 << 30  # a file that is attached to a release must be smaller
 

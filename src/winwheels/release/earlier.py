@@ -11,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 
 from winwheels.errors import UnreadableError, UsageError
 from winwheels.release.wheels import CHECKSUMS, METADATA, headers
-from winwheels.text import read_text
+from winwheels.system.text import read_text
 
 _SIZE_LIMIT = 1 << 20
 _FIX = f"Download that release's {CHECKSUMS} and *{METADATA} files again."

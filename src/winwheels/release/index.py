@@ -8,9 +8,10 @@ from urllib.parse import quote
 
 from packaging.utils import parse_wheel_filename
 
-from winwheels import console, files
+from winwheels import console
 from winwheels.release.earlier import Link, requires_python
 from winwheels.release.wheels import CHECKSUMS, METADATA, Released, dist_info, released
+from winwheels.system import files
 
 INDEX = "simple"
 _OURS = '<meta name="generator" content="winwheels">'

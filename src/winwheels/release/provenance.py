@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from winwheels import files
-from winwheels.model.manifest import Inputs, Manifest
+from winwheels.formats.manifest import Inputs, Manifest
 from winwheels.release import purls
 from winwheels.release.wheels import Parameters
+from winwheels.system import files
 
 BUILD_TYPE, LOCAL_BUILDER = "urn:winwheels:build:1", "urn:winwheels:builder:local"
 _GITHUB = ("SERVER_URL", "REPOSITORY", "WORKFLOW_REF", "REF", "SHA", "RUN_ID", "RUN_ATTEMPT")

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from packaging.utils import canonicalize_name
 
-from winwheels.model.manifest import Pin
+from winwheels.formats.manifest import Pin
 
 _FILE_NAMES = {
     "conda": r"(?P<name>.+)-(?P<version>[^-]+)-(?P<build>[^-]+)\.(conda|tar\.bz2)",

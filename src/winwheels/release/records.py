@@ -6,14 +6,15 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from winwheels import files, stage
-from winwheels.model.manifest import read_manifest
-from winwheels.model.plan import Plan
+from winwheels.formats.manifest import read_manifest
+from winwheels.planning.plan import Plan
 from winwheels.release import wheels
 from winwheels.release.provenance import envelope, provenance
 from winwheels.release.sbom import sbom
 from winwheels.release.wheels import MANIFEST, PROVENANCE, RETEST, SBOM, Released, parameters
 from winwheels.smoke.session import KEPT_PROGRAMS
+from winwheels.system import files
+from winwheels.workdir import stage
 
 
 def _built(plan: Plan) -> Path:

@@ -8,14 +8,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from winwheels import console, places
+from winwheels import console
 from winwheels.errors import DeadlineReached, Failure, RecipeError, as_failure
-from winwheels.model.plan import Plan
-from winwheels.model.planner import Machine, make_plan
-from winwheels.model.toolchain import DEFAULTS, find_toolchain
+from winwheels.formats.toolchain import DEFAULTS, find_toolchain
+from winwheels.planning.plan import Plan
+from winwheels.planning.planner import Machine, make_plan
 from winwheels.release.sets import Build
 from winwheels.release.wheels import Parameters, Released, parameters, released
-from winwheels.text import size_text, time_text
+from winwheels.system import places
+from winwheels.wording import size_text, time_text
 
 
 class Row(Struct):

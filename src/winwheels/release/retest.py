@@ -1,11 +1,13 @@
 """`release --retest`: the smoke tests again, on a machine that need not have built the wheel."""
 
-from winwheels import console, files, preflight, smoke
+from winwheels import console, smoke
 from winwheels.errors import ReleaseError
-from winwheels.model.plan import Plan
-from winwheels.pipeline import workplace
+from winwheels.pipeline import preflight
+from winwheels.pipeline.execution import workplace
+from winwheels.planning.plan import Plan
 from winwheels.release.wheels import RETEST, Released, wheels_of, write_json
 from winwheels.smoke import session
+from winwheels.system import files
 
 
 def retest(plan: Plan, present: list[Released]) -> Released:

@@ -8,11 +8,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
-from winwheels import binary, files
+from winwheels import binary
 from winwheels.fetch import store
-from winwheels.model.manifest import Inputs, Manifest
+from winwheels.formats.manifest import Inputs, Manifest
 from winwheels.release import licences, purls
 from winwheels.release.wheels import dist_info
+from winwheels.system import files
 
 Component = dict[str, Any]
 

@@ -9,14 +9,14 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from winwheels import places
 from winwheels.errors import RecipeError, UnreadableError, UsageError, suggest
-from winwheels.model import cuda, document
-from winwheels.model.document import Table
-from winwheels.model.kits import python_version
-from winwheels.model.recipe import Strings, recipe_folders
-from winwheels.model.request import Request
-from winwheels.model.toolchain import find_toolchain
+from winwheels.formats import cuda, document
+from winwheels.formats.document import Table
+from winwheels.formats.recipe import Strings, recipe_folders
+from winwheels.formats.request import Request
+from winwheels.formats.toolchain import find_toolchain
+from winwheels.planning.locked_tools import python_version
+from winwheels.system import places
 
 FILE = "release.toml"
 BUILD_LIMIT = 256  # the most jobs that a GitHub matrix takes

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from winwheels import console, files
-from winwheels.model import manifest
-from winwheels.model.plan import Plan
+from winwheels import console
+from winwheels.formats import manifest
+from winwheels.planning.plan import Plan
+from winwheels.system import files
 
 MANIFEST, SBOM, PROVENANCE = manifest.SUFFIX, ".cdx.json", ".intoto.jsonl"
 METADATA, RETEST = ".whl.metadata", ".retest.json"

@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from winwheels import files
 from winwheels.audit import needed_wheels
-from winwheels.model.plan import Plan
-from winwheels.stage import Inputs, Outcome, Stage
+from winwheels.planning.plan import Plan
+from winwheels.system import files
+from winwheels.workdir.stage import Inputs, Outcome, Stage
 
 _MOST_SKIPPED = 12  # lines of a summary
 

@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
-from winwheels import process, stage
 from winwheels.compile import setup
 from winwheels.errors import SmokeError
 from winwheels.explain import explain
-from winwheels.model.invocation import program
-from winwheels.model.plan import Plan
+from winwheels.planning.invocation import program
+from winwheels.planning.plan import Plan
+from winwheels.system import process
 from winwheels.tools.activate import tool_environment
 from winwheels.tools.environment import expand
 from winwheels.wheel.finish import vendor
+from winwheels.workdir import stage
 
 
 def build(plan: Plan, folder: Path, prefix: Path) -> Path:

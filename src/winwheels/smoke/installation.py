@@ -6,13 +6,15 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from winwheels import console, files, process, stage
+from winwheels import console
 from winwheels.errors import SmokeError
 from winwheels.explain import explain
-from winwheels.model.lock import project_of
-from winwheels.model.plan import Plan
+from winwheels.formats.lock import project_of
+from winwheels.planning.plan import Plan
+from winwheels.system import files, process
 from winwheels.tools import kits
 from winwheels.tools.wine import Windows, windows_path
+from winwheels.workdir import stage
 
 SET_UP_LIMIT = 1800
 _LAST_LINES = 10

@@ -10,18 +10,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from winwheels import files, places
 from winwheels.errors import SmokeError
-from winwheels.model.lock import project_of
-from winwheels.model.plan import Plan
-from winwheels.patch import shelf
+from winwheels.formats.lock import project_of
+from winwheels.planning.plan import Plan
 from winwheels.smoke import consumer, runner
 from winwheels.smoke.installation import SET_UP_LIMIT, Installation
 from winwheels.smoke.suite import Result, Suite, copy_source
-from winwheels.text import count
+from winwheels.system import files, places
 from winwheels.tools import cuda_toolkit, environment, kits, wine
 from winwheels.tools.activate import activate
 from winwheels.tools.wine import windows_path
+from winwheels.wording import count
+from winwheels.workdir import user_files
 
 KEPT_PROGRAMS = "smoke-programs"  # in a cross build's work folder, for a second test on Windows
 _WITH_COMPILER = "with-compiler/"
@@ -158,7 +158,7 @@ def _out_of_reach(plan: Plan, results: list[Result]) -> Iterator[None]:
     try:
         yield
     finally:
-        shelf.put_back(plan.folders)
+        user_files.put_back(plan.folders)
 
 
 def _run_script(python: Installation, script: str) -> list[Result]:

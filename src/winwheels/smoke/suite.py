@@ -12,14 +12,14 @@ from collections.abc import Callable, Collection, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from winwheels import files
 from winwheels.errors import RecipeError, suggest
 from winwheels.fetch.gather import gather
 from winwheels.fetch.unpack import Tree
-from winwheels.model.plan import Plan
 from winwheels.patch import long_names, series, with_sources
+from winwheels.planning.plan import Plan
 from winwheels.smoke.pytest_settings import pytest_settings
-from winwheels.text import read_text
+from winwheels.system import files
+from winwheels.system.text import read_text
 from winwheels.tools.wine import windows_path
 
 Result = dict[str, str]

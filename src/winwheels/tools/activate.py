@@ -6,12 +6,12 @@ from pathlib import Path
 
 from msgspec.structs import astuple, replace
 
-from winwheels import files, places
 from winwheels.errors import MachineError
-from winwheels.model.invocation import fill_toolchain
-from winwheels.model.kits import toolchain_kit
-from winwheels.model.plan import Kit, Plan
-from winwheels.model.toolchain import Toolchain
+from winwheels.formats.toolchain import Toolchain
+from winwheels.planning.invocation import fill_toolchain
+from winwheels.planning.locked_tools import toolchain_kit
+from winwheels.planning.plan import Kit, Plan
+from winwheels.system import files, places
 from winwheels.tools import allocator, cuda_toolkit, environment, kits, vcvars, visual_studio
 
 # A toolchain's `flags` are for its C and C++ compiler. nvcc reads these variables in every build.

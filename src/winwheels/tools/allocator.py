@@ -1,6 +1,6 @@
 """Gives the Linux compiler and linker mimalloc with huge pages, which saves them CPU time."""
 
-from winwheels.model.plan import Kit
+from winwheels.planning.plan import Kit
 
 
 def launcher(allocator: Kit) -> list[str]:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from winwheels.errors import MachineError
-from winwheels.model.cuda import numbers
+from winwheels.formats.cuda import numbers
 from winwheels.tools.environment import with_path
 
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from winwheels import places
 from winwheels.errors import MachineError
+from winwheels.system import places
 
 # Facts about a Windows installation that vcvars and the C runtime cannot do without.
 _WINDOWS_FACTS = (

@@ -3,7 +3,7 @@
 import shutil
 from typing import Literal
 
-from winwheels import places
+from winwheels.system import places
 
 Program = Literal["wine", "git", "distcc"]
 

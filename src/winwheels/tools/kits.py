@@ -10,17 +10,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from winwheels import console, files, integrity, places, process, target
+from winwheels import console
 from winwheels.errors import CommandError
 from winwheels.fetch import store
 from winwheels.fetch.gather import gather
 from winwheels.fetch.unpack import Tree
-from winwheels.model.invocation import program
-from winwheels.model.plan import Kit
-from winwheels.model.source import Source
-from winwheels.text import size_text, some
-from winwheels.tools import windows_wheels
+from winwheels.formats import target
+from winwheels.formats.source import Source
+from winwheels.planning.invocation import program
+from winwheels.planning.plan import Kit
+from winwheels.system import files, places, process
+from winwheels.tools import integrity, windows_wheels
 from winwheels.tools.environment import bare
+from winwheels.wording import size_text, some
 
 # Beside python.exe, these would stand in for the copies that a wheel forgot to ship.
 _REDISTRIBUTABLE = re.compile(r"(msvcp|vcomp|concrt|vcamp|vccorlib)140.*\.dll|.*140_threads\.dll")

@@ -4,7 +4,7 @@ import glob
 
 from winwheels import console
 from winwheels.errors import MachineError
-from winwheels.model.toolchain import Toolchain
+from winwheels.formats.toolchain import Toolchain
 from winwheels.tools import environment, visual_studio
 
 _REDISTRIBUTABLE = "{env:vctoolsredistdir}"

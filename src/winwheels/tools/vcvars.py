@@ -7,9 +7,10 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from winwheels import places, process, target
 from winwheels.errors import MachineError
-from winwheels.model.toolchain import Toolchain
+from winwheels.formats import target
+from winwheels.formats.toolchain import Toolchain
+from winwheels.system import places, process
 from winwheels.tools import environment, visual_studio
 
 _LIMIT = 300

@@ -6,10 +6,11 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from winwheels import process, target
 from winwheels.errors import MachineError
-from winwheels.model.cuda import numbers
-from winwheels.model.toolchain import Toolchain
+from winwheels.formats import target
+from winwheels.formats.cuda import numbers
+from winwheels.formats.toolchain import Toolchain
+from winwheels.system import process
 
 # The Visual Studio 2022 release of each toolset, which is part of its component's id.
 _RELEASES = {f"14.{30 + minor}": f"17.{minor}" for minor in range(15)}

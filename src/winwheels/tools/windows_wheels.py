@@ -9,9 +9,9 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from winwheels import files
-from winwheels.model.lock import project_of
-from winwheels.model.plan import WINDOWS_WHEELS, Kit
+from winwheels.formats.lock import project_of
+from winwheels.planning.plan import WINDOWS_WHEELS, Kit
+from winwheels.system import files
 
 _FOR_COMPILERS = re.compile(r"(?!.*\.data/).*\.(h|hh|hpp|hxx|inc|a|lib|pc|ini|cmake)", re.I)
 

@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from winwheels import console, files, places, process
+from winwheels import console
 from winwheels.errors import MachineError
+from winwheels.system import files, places, process
 from winwheels.tools import environment
 from winwheels.tools.forwarder import forwarding_dll
 from winwheels.tools.host_packages import how_to_install

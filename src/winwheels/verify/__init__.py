@@ -11,11 +11,13 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from winwheels import compile, console, files, pipeline, preflight
-from winwheels.model.invocation import EPOCH
-from winwheels.model.plan import Plan
-from winwheels.pipeline import workplace
-from winwheels.stage import Outcome, Stage, forget
+from winwheels import compile, console
+from winwheels.pipeline import execution, preflight
+from winwheels.pipeline.execution import workplace
+from winwheels.planning.invocation import EPOCH
+from winwheels.planning.plan import Plan
+from winwheels.system import files
+from winwheels.workdir.stage import Outcome, Stage, forget
 
 ZONE = "VFY-13:45"  # a rule, which needs no database of zones on either host
 # clang takes __DATE__ and __TIME__ from SOURCE_DATE_EPOCH, and other compilers from the clock. So
@@ -68,7 +70,7 @@ def build_again(plan: Plan, stages: Sequence[Stage], *, always: bool = False) ->
     preflight.check(plan, goals)
     _start_from_nothing(plan)
     with _other_surroundings():
-        pipeline.run(plan, stages, goals=goals, always=always)
+        execution.run(plan, stages, goals=goals, always=always)
 
 
 def _start_from_nothing(plan: Plan) -> None:

@@ -13,7 +13,7 @@ from typing import IO, NamedTuple
 from winwheels.binary import coff, parts
 from winwheels.binary.parts import Part
 from winwheels.binary.span import Corrupt, Span
-from winwheels.files import CHUNK
+from winwheels.system.files import CHUNK
 
 _ZIP_FIELDS = {
     "time": "date_time",

@@ -4,15 +4,15 @@ import zipfile
 
 import msgspec
 
-from winwheels import files
 from winwheels.errors import WheelError
-from winwheels.model import backends
-from winwheels.model.manifest import WheelFile
-from winwheels.model.plan import Plan
-from winwheels.model.planner import this_machine
+from winwheels.formats.manifest import WheelFile
 from winwheels.patch import long_names
-from winwheels.stage import Inputs, Outcome, Stage
-from winwheels.text import size_text, some
+from winwheels.planning import backends
+from winwheels.planning.plan import Plan
+from winwheels.planning.planner import this_machine
+from winwheels.system import files
+from winwheels.wording import size_text, some
+from winwheels.workdir.stage import Inputs, Outcome, Stage
 
 _METHOD = "5"  # raise it when the same build would give another wheel
 

@@ -6,12 +6,13 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
-from winwheels import console, files
+from winwheels import console
 from winwheels.binary import parts
 from winwheels.binary.span import Corrupt, Span
 from winwheels.errors import WheelError
-from winwheels.model.plan import Plan
-from winwheels.text import some
+from winwheels.planning.plan import Plan
+from winwheels.system import files
+from winwheels.wording import some
 
 SUFFIX = ".pdbs"  # of the folder beside the wheel, which is laid out as the wheel is
 

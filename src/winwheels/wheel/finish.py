@@ -10,18 +10,20 @@ from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
 
-from winwheels import binary, console, files, stage, target
+from winwheels import binary, console
 from winwheels.binary.span import Corrupt
 from winwheels.binary.system_dlls import on_every_windows
 from winwheels.errors import WheelError, suggest
-from winwheels.model.plan import Plan
-from winwheels.names import LEFTOVER
-from winwheels.patch import worktree
+from winwheels.formats import target
+from winwheels.planning.plan import Plan
+from winwheels.system import files
+from winwheels.system.windows_names import LEFTOVER
 from winwheels.tools.activate import tool_environment
 from winwheels.tools.environment import expand
-from winwheels.wheel import claims, debug_info
+from winwheels.wheel import debug_info, expectations
 from winwheels.wheel.dependencies import add_dependencies
 from winwheels.wheel.relocate import relocate
+from winwheels.workdir import source_tree, stage
 
 _USUAL_LICENCES = re.compile(r"(LICEN[CS]E|COPYING|NOTICE)([._-].*)?", re.IGNORECASE)
 
@@ -29,9 +31,9 @@ _USUAL_LICENCES = re.compile(r"(LICEN[CS]E|COPYING|NOTICE)([._-].*)?", re.IGNORE
 def finish(plan: Plan, raw_name: str, content: Path) -> tuple[str, dict[str, str]]:
     """Gives the wheel's file name, and the hash of each DLL that was added."""
     _, version, _, tags = parse_wheel_filename(raw_name)
-    claims.check_version(plan, version)
-    claims.check_stable_abi(plan, next(iter(tags)).abi)
-    claims.check_binaries(plan, content, is_pure=any(tag.platform == "any" for tag in tags))
+    expectations.check_version(plan, version)
+    expectations.check_stable_abi(plan, next(iter(tags)).abi)
+    expectations.check_binaries(plan, content, is_pure=any(tag.platform == "any" for tag in tags))
     relocate(plan, content)
     env = tool_environment(plan)
     name = _rename(plan, raw_name, content)
@@ -91,7 +93,7 @@ def _add_licences(plan: Plan, info: Path, env: dict[str, str], vendored: Iterabl
                 "Correct the recipe.",
             )
         wanted += found
-    ours, names = worktree.read_ledger(plan.folders).written, {}
+    ours, names = source_tree.read_ledger(plan.folders).written, {}
     for path in wanted:
         inner = path.relative_to(source)
         if path.is_file() and (inner.as_posix() in ours or not LEFTOVER.search(inner.as_posix())):

@@ -7,9 +7,10 @@ import io
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from winwheels import console, files
-from winwheels.text import size_text
+from winwheels import console
+from winwheels.system import files
 from winwheels.wheel.zip_writer import BLOCK_SIZE, write_zip
+from winwheels.wording import size_text
 
 
 def record_hash(digest: bytes, algorithm: str = "sha256") -> str:

@@ -8,9 +8,9 @@ import posixpath
 import re
 from pathlib import Path
 
-from winwheels import files, places
-from winwheels.model import backends
-from winwheels.model.plan import Plan
+from winwheels.planning import backends
+from winwheels.planning.plan import Plan
+from winwheels.system import files, places
 
 _OWN_FOLDER = {".cmake": "${CMAKE_CURRENT_LIST_DIR}", ".pc": "${pcfiledir}"}
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from winwheels import files, target
 from winwheels.errors import WheelError, suggest
-from winwheels.model import cpython
-from winwheels.model.plan import Plan
+from winwheels.formats import cpython, target
+from winwheels.planning.plan import Plan
+from winwheels.system import files
 
 _MODULE = '''\
 """Where the files of {distribution} are. `python -m {module}` prints the CMake prefix."""

@@ -1,0 +1,1 @@
+"""Compiling on other machines."""

@@ -1,0 +1,91 @@
+"""`doit worker`: distccd, with the locked compiler and nothing else to run."""
+
+import ipaddress
+import os
+import shlex
+import shutil
+import stat
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from winwheels import console
+from winwheels.compile.distcc import client
+from winwheels.errors import CommandError, MachineError, UsageError
+from winwheels.formats.toolchain import Toolchain, check_host
+from winwheels.planning.locked_tools import DEFAULT_PYTHON, python_kit, toolchain_kit
+from winwheels.system import files, process
+from winwheels.tools import kits
+from winwheels.wording import count
+from winwheels.workdir import leases
+
+
+def _network(typed: str) -> str:
+    try:
+        return str(ipaddress.ip_network(typed, strict=False))
+    except ValueError:
+        raise UsageError(
+            f"'{typed}' is not an address or a network.", "Write 10.0.0.5 or 10.0.0.0/24."
+        ) from None
+
+
+def _require_public(path: Path) -> None:
+    for folder in (path, *path.parents):
+        if folder.exists() and not folder.stat().st_mode & stat.S_IXOTH:
+            raise MachineError(
+                f"distccd does not run as root, and no other user can reach the tools in {folder}.",
+                "Run this as an ordinary user, or set WINWHEELS_CACHE to a folder that all can "
+                "read, such as /var/cache/winwheels.",
+            )
+
+
+def _other_user() -> str:
+    """Whom distccd becomes, if root starts it."""
+    if sys.platform == "win32" or os.getuid():
+        return ""
+    import pwd
+
+    return "distccd" if any(user.pw_name == "distccd" for user in pwd.getpwall()) else "nobody"
+
+
+def serve(
+    toolchain: Toolchain, allow: Sequence[str], listen: str, port: int, jobs: int, *, offline: bool
+) -> None:
+    """Runs until it is interrupted."""
+    if "mingw-cross" not in toolchain.lineage:
+        raise UsageError(
+            f"Workers serve mingw-cross, and not {toolchain.name}.", "Start one on Linux."
+        )
+    check_host(toolchain)
+    networks = [_network(typed) for typed in allow]
+    distccd = client.find("distccd")
+    compiler, python = toolchain_kit(toolchain), python_kit(DEFAULT_PYTHON, "linux-64")
+    if user := _other_user():
+        _require_public(compiler.prefix)
+    with leases.held() as folder:
+        kits.fetch([compiler, python], offline=offline)
+        kits.install(compiler)
+        kits.install(python)
+        folder.chmod(0o755)
+        (inner := folder / "jobs").mkdir(0o700)
+        if user:
+            shutil.chown(inner, user)
+        script, command = folder / client.SCRIPT.name, folder / client.command_name(compiler)
+        words = [kits.interpreter(python), "-IS", script, "serve", compiler.prefix, inner]
+        files.write(script, client.SCRIPT.read_bytes())
+        files.write(command, f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
+        files.write(folder / "commands", f"{command}\n")
+        for path in (script, command, folder / "commands"):
+            path.chmod(0o755)
+
+        daemon = [distccd, "--daemon", "--no-detach", "--log-stderr", "--log-level=info"]
+        daemon += [f"--port={port}", f"--jobs={jobs}", *(f"--allow={one}" for one in networks)]
+        daemon += [f"--listen={listen}"] * bool(listen) + [f"--user={user}"] * bool(user)
+        env = {"PATH": os.defpath, "TMPDIR": str(inner), "DISTCC_CMDLIST": str(folder / "commands")}
+        console.say(f"{count(jobs, 'job')} on port {port}, for {', '.join(networks)}", "worker")
+        with process.started(daemon, env=env, cwd=inner) as child:
+            code = child.wait()
+    raise CommandError(
+        f"distccd ended (exit code {code}).",
+        "Its own words are above. If the port is taken, choose another with --port.",
+    )

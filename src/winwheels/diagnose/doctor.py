@@ -1,0 +1,197 @@
+"""What this machine can build, what it lacks, and the command that installs that."""
+
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from winwheels.errors import Failure
+from winwheels.fetch import registries
+from winwheels.fetch.download import public
+from winwheels.formats import target
+from winwheels.formats.recipe import recipe_folders
+from winwheels.formats.request import Request
+from winwheels.formats.toolchain import (
+    DEFAULTS,
+    Toolchain,
+    check_host,
+    find_toolchain,
+    toolchain_files,
+)
+from winwheels.pipeline import preflight
+from winwheels.planning.locked_tools import toolchain_kit
+from winwheels.planning.planner import make_plan, this_machine
+from winwheels.system import places
+from winwheels.tools import cuda_toolkit, visual_studio, wine
+from winwheels.tools.activate import activate_alone
+from winwheels.tools.host_packages import how_to_install
+from winwheels.tools.runtime import check_runtime
+from winwheels.wording import size_text
+
+State = Literal["ok", "note", "missing"]
+
+
+class Check(NamedTuple):
+    state: State
+    subject: str
+    found: str
+    fix: str = ""
+
+    def __str__(self) -> str:
+        lines = [*self.found.splitlines(), *self.fix.splitlines()]
+        return f"{self.state:<9}{self.subject:<13}" + f"\n{'':<22}".join(lines)
+
+
+def _attempt(subject: str, probe: Callable[[], str], otherwise: State = "missing") -> Check:
+    try:
+        return Check("ok", subject, probe())
+    except Failure as failure:
+        return Check(otherwise, subject, failure.cause, failure.fix)
+
+
+def _work() -> str:
+    root = places.claim_work()
+    preflight.check_disk(root, 1)
+    return f"{root}, {size_text(shutil.disk_usage(root).free)} free"
+
+
+def _wine() -> str:
+    places.claim_work()  # Wine's folder may be in there
+    return f"{wine.check()} starts"
+
+
+def _debian() -> str:
+    return f"its sources come from {', '.join(map(public, registries.debian_archives()))}"
+
+
+def _machine() -> Iterator[Check]:
+    cores, memory, _ = this_machine()
+    yield _attempt("disk", _work)
+    found = f"{memory:.0f} GiB for {cores} cores"
+    if memory >= 2 * cores:
+        yield Check("ok", "memory", found)
+    else:
+        yield Check(
+            "note", "memory", found, "Large recipes will use fewer jobs than there are cores."
+        )
+    if git := shutil.which("git"):
+        yield Check("ok", "git", git)
+    else:
+        yield Check("note", "git", "not on PATH; git sources need it", how_to_install("git"))
+    yield _attempt("debian", _debian, "note")
+    if places.HOST == "windows":
+        yield from _windows()
+    else:
+        yield _attempt("wine", _wine)
+
+
+def _system_setting(key: str, name: str) -> int:
+    """A number in the registry, or 0."""
+    if sys.platform == "win32":
+        import winreg
+
+        path = rf"SYSTEM\CurrentControlSet\Control\{key}"
+        with suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, path) as opened:
+            return int(winreg.QueryValueEx(opened, name)[0])
+    return 0
+
+
+def _smart_app_control() -> Check:
+    subject = "app control"
+    fix = (
+        "It blocks unsigned programs and DLLs, such as those that a build makes. Build on another "
+        "machine, or turn it off under Windows Security > App & browser control. Windows may not "
+        "let you turn it on again."
+    )
+    match _system_setting(r"CI\Policy", "VerifiedAndReputablePolicyState"):
+        case 1:
+            return Check("missing", subject, "Smart App Control is on", fix)
+        case 2:
+            return Check("note", subject, "Smart App Control may turn itself on", fix)
+    return Check("ok", subject, "Smart App Control is off")
+
+
+def _windows() -> Iterator[Check]:
+    yield _smart_app_control()
+    advice = "Builds keep within 260 characters either way, since cl.exe ignores the switch."
+    yield (
+        Check("ok", "long paths", "on")
+        if _system_setting("FileSystem", "LongPathsEnabled")
+        else Check("note", "long paths", "off", advice)
+    )
+    toolkits = cuda_toolkit.installed()
+    for version, root in toolkits.items():
+        yield Check(
+            "ok",
+            f"CUDA {version}",
+            f"{root}, {'with' if cuda_toolkit.find_cudnn(version) else 'no'} cuDNN",
+        )
+    if not toolkits:
+        yield Check(
+            "note", "CUDA", "none; only --cuda needs it", "Install it: winget install Nvidia.CUDA"
+        )
+
+
+def _toolchain(name: str) -> str:
+    toolchain = find_toolchain(name)
+    check_host(toolchain)
+    if not toolchain.toolset:
+        state = (
+            "installed"
+            if toolchain_kit(toolchain).prefix.is_dir()
+            else "installs itself on first use"
+        )
+        return f"{toolchain.summary} ({state})"
+    check_runtime(toolchain, activate_alone(toolchain, offline=True))
+    instance, toolset = visual_studio.find(toolchain)
+    others = [
+        one for found in visual_studio.instances() for one in found.toolsets if one != toolset
+    ]
+    also = f"; other toolsets: {', '.join(others)}" if others else ""
+    return f"toolset {toolset} and SDK {toolchain.sdk}, from {instance.path}{also}"
+
+
+def _language(toolchain: Toolchain) -> Check:
+    instance, toolset = visual_studio.find(toolchain)
+    if Path(instance.path, "VC/Tools/MSVC", toolset, target.COMPILER_FOLDER, "1033").is_dir():
+        return Check("ok", "language", "cl.exe speaks English")
+    return Check(
+        "note",
+        "language",
+        "cl.exe has no English messages; Inductor refuses it, and Ninja may miss headers",
+        visual_studio.ADD_ENGLISH,
+    )
+
+
+def _recipe(name: str, usable: list[str]) -> Iterator[Check]:
+    refusal = Check("note", name, "no toolchain is ready")
+    working = []
+    notes: list[str] = []
+    for toolchain in usable:
+        try:
+            plan = make_plan(Request(recipe=name, toolchain=toolchain), this_machine())
+            notes += plan.notes
+            preflight.check_disk(places.work(), plan.disk)
+            working.append(f"{plan.version} with {toolchain}")
+        except Failure as failure:
+            refusal = Check("note", name, failure.cause, failure.fix)
+    yield Check("ok", name, ", ".join(working)) if working else refusal
+    yield from (Check("note", name, note) for note in dict.fromkeys(notes))
+
+
+def examine() -> Iterator[Check]:
+    yield from _machine()
+    usable = []
+    for name in toolchain_files():
+        is_default = name == DEFAULTS[places.HOST]
+        check = _attempt(name, partial(_toolchain, name), "missing" if is_default else "note")
+        yield check
+        if check.state == "ok":
+            usable.append(name)
+            if is_default and find_toolchain(name).toolset:
+                yield _language(find_toolchain(name))
+    for name in recipe_folders():
+        yield from _recipe(name, usable)

@@ -1,0 +1,1 @@
+"""The typed models of what users write and store, and the facts about CUDA and CPython."""

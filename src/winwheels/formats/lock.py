@@ -1,0 +1,78 @@
+"""Lock files: sets of packages, each file by name and hash, with no registry's address."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta
+from packaging.utils import canonicalize_name
+
+from winwheels.formats import document, target
+from winwheels.formats.document import Table
+from winwheels.formats.source import Source
+from winwheels.system.places import Host
+
+Platform = Literal["linux-64", "win-64"]
+PLATFORMS: dict[Host, Platform] = {"linux": "linux-64", "windows": target.CONDA}
+
+_FIRST_PYTHONS = ("3.11", "3.12", "3.13")  # which a set that does not name its own was resolved for
+
+
+class LockedSet(Table, frozen=True):
+    kind: Literal["conda", "pypi"]
+    platform: Platform
+    wants: tuple[str, ...]
+    # "SHA256 FILE", then the Python versions that it is for, unless it is for all.
+    files: tuple[Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{64} +\S")], ...] = ()
+    pythons: tuple[str, ...] = ()  # those that a PyPI set serves; the first locks do not say
+
+    def sources(self, python: str = "") -> tuple[Source, ...]:
+        rows = (line.split() for line in self.files)
+        return tuple(
+            Source(conda=file, sha256=pin)
+            if self.kind == "conda"
+            else Source(pypi=file, sha256=pin)
+            for pin, file, *pythons in rows
+            if not pythons or python in pythons
+        )
+
+    def lacking(self, python: str) -> list[str]:
+        """The requirements that the set cannot give this Python.
+
+        Without `pythons`, those are projects with a file of their own for several Pythons, while no
+        line names this one. A project that a marker keeps to older Pythons has one file for them.
+        """
+        if self.pythons:
+            return [] if python in self.pythons else list(self.wants)
+        rows = [line.split() for line in self.files]
+        if any(python in pythons for _, _, *pythons in rows):
+            return []
+        counts = Counter(project_of(file) for _, file, *pythons in rows if pythons)
+        return [project for project, number in counts.items() if number > 1]
+
+    @property
+    def served(self) -> list[str]:
+        """The Pythons for which a PyPI set is known to have been resolved."""
+        named = [python for line in self.files for python in line.split()[2:]]
+        return list(self.pythons or dict.fromkeys([*_FIRST_PYTHONS, *named]))
+
+
+class Lock(Table, frozen=True):
+    format: Literal[1] = 1
+    sets: dict[str, LockedSet] = {}
+
+
+def read_lock(path: Path) -> Lock:
+    return document.load(path, Lock) if path.is_file() else Lock()
+
+
+def project_named(requirement: str) -> str:
+    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip())[0])
+
+
+def project_of(file: str) -> str:
+    """The normalised PyPI project of a wheel or source archive."""
+    return canonicalize_name(
+        file.split("-")[0] if file.endswith(".whl") else file.rpartition("-")[0]
+    )

@@ -1,1 +1,0 @@
-"""What is asked for and what will be done, as frozen data. Nothing here runs a program."""

@@ -1,0 +1,1 @@
+"""Takes a plan through the stages, and looks after what they leave on the disk."""

@@ -1,0 +1,65 @@
+"""`clean STAGE:R`: removes what one stage made, and never a file that may be the user's."""
+
+from pathlib import Path
+
+from winwheels.pipeline.execution import workplace
+from winwheels.planning.plan import Folders, Plan
+from winwheels.system import files
+from winwheels.wording import some
+from winwheels.workdir import file_times, source_tree, stage, user_files
+
+
+def clean(plan: Plan, name: str, *, dry_run: bool) -> list[str]:
+    """Gives a line for each thing that was removed or kept."""
+    if name == "fetch":
+        return ["keeping the downloads, which builds share; `doit cache --prune` removes them"]
+    folders = plan.folders
+    if not folders.root.exists():
+        return ["nothing to remove"]
+    with workplace(plan):
+        file_times.restore(folders)
+        paths = [path for path in _made_by(plan, name) if path.exists()]
+        if name == "patch" and (edits := _hand_edits(folders)):
+            return [f"keeping {folders.source}, which has hand edits: {some(edits)}"]
+        if not dry_run:
+            stage.forget(plan, name)
+            if name == "patch":
+                stage.forget(plan, "compile")
+                user_files.rescue(folders, source_tree.read_ledger(folders).made)
+                _remove_whole(folders, paths)
+                files.remove(folders.root / "stamps" / "tree.json")
+            else:
+                _remove_whole(folders, paths)
+    lines = [f"{'would remove' if dry_run else 'removed'} {path}" for path in paths]
+    return lines or ["nothing to remove"]
+
+
+def _made_by(plan: Plan, name: str) -> list[Path]:
+    folders = plan.folders
+    compiled = [folders.build, folders.install, folders.backend_wheel, folders.needs]
+    if name == "build":  # another build may have put its own wheel there since
+        return [path for path in stage.untouched(plan, name) if plan.request.out in path.parents]
+    return {
+        "patch": [
+            *compiled,
+            folders.source,
+        ],  # a build tree relies on what it wrote there
+        "compile": compiled,
+        "wheel": [folders.root / "wheel"],
+        "smoke": [folders.root / "smoke"],
+    }.get(name, [])
+
+
+def _hand_edits(folders: Folders) -> list[str]:
+    """An edit made during a build looks like the build's own work, so those count too."""
+    edited, _, overwritten = source_tree.survey(folders)
+    return edited + user_files.not_of_a_backend(overwritten) + source_tree.leftovers(folders)
+
+
+def _remove_whole(folders: Folders, paths: list[Path]) -> None:
+    """A folder is renamed first, so that a kill leaves no half of it for a build to trust."""
+    for path in paths:
+        if path.is_dir():
+            files.remove(doomed := folders.temp / "cleaning")
+            files.move(path, path := doomed)
+        files.remove(path)

@@ -1,0 +1,101 @@
+"""One plan on its way through the stages, with its work folder locked meanwhile."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from msgspec.structs import replace
+
+from winwheels import compile, console, fetch, patch
+from winwheels.pipeline import preflight
+from winwheels.planning.plan import Plan
+from winwheels.system import files, places
+from winwheels.tools import integrity
+from winwheels.workdir import file_times, stage, user_files
+from winwheels.workdir.stage import Outcome, Stage
+
+
+def run(
+    plan: Plan,
+    stages: Sequence[Stage],
+    *,
+    goals: Collection[str],
+    always: bool = False,
+    done: Collection[str] = (),
+) -> None:
+    """`goals` are all the stages that the command will run, and `done` those that it has run."""
+    console.say("\n".join(filter(None, [plan.title, plan.unproved])), "plan")
+    outcome = Outcome()
+    with workplace(plan):
+        for one in stages:
+            is_done = one.name in done
+            outcome = stage.advance(
+                one, plan, outcome, always=always and not is_done, quiet=is_done
+            )
+            if one.name == "patch" and "compile" in goals and not is_done:
+                preflight.check_build_requirements(plan)
+                if "smoke" in goals and not is_compiled(plan):
+                    preflight.check_wine(plan)
+
+
+@contextmanager
+def workplace(plan: Plan) -> Iterator[None]:
+    """Sole use of a plan's work folder, put back in order if a run was killed in it."""
+    places.claim_work()
+    with ExitStack() as stack:
+        with stage.in_time(plan, "while another build had the work folder"):
+            stack.enter_context(files.locked(plan.folders.root))
+        user_files.put_back(plan.folders)
+        integrity.begin_build()
+        yield
+
+
+def why_outdated(plan: Plan, stages: Sequence[Stage]) -> dict[str, str]:
+    """For each stage, why a build would run it now; empty if it is up to date. Runs none."""
+    if not plan.folders.root.exists():
+        return {one.name: stage.NOT_RUN for one in stages}
+    with files.locked_if_free(plan.folders.root) as is_free:
+        if not is_free:
+            return {one.name: "another build is using its work folder" for one in stages}
+        user_files.put_back(plan.folders)
+        file_times.restore(plan.folders)
+        reasons, before, waiting = {}, Outcome(), ""
+        for one in stages:
+            if one.name == "compile" and not waiting:
+                outdated = (n for n in plan.needs if any(why_outdated(n, stages).values()))
+                waiting = next((f"build:{need.recipe} is not up to date" for need in outdated), "")
+            reasons[one.name] = waiting or stage.why_outdated(one, plan, one.inputs(plan, before))
+            if reasons[one.name]:
+                waiting = waiting or f"{one.name}:{plan.recipe} is not up to date"
+            else:
+                before = stage.finished(plan, one.name)
+        return reasons
+
+
+def is_compiled(plan: Plan) -> bool:
+    """A quick answer from the stamps alone, which needs no lock."""
+    before: Outcome | None = Outcome()
+    try:
+        for one in (fetch.STAGE, patch.STAGE, compile.STAGE):
+            before = before and stage.recorded(one, plan, before)
+    except FileNotFoundError:  # a recipe that it needs has no wheel yet
+        return False
+    return before is not None and all(map(is_compiled, plan.needs))
+
+
+def share(plan: Plan, builds: int) -> Plan:
+    """The plan for one of several builds that run at once.
+
+    Its jobs and CMake's job pools were sized for all the cores and memory. Neither is an input of
+    a stage, so nothing is compiled again for this.
+    """
+
+    def divided(number: int) -> int:
+        return max(1, number // builds)
+
+    pools = {
+        name: re.sub(r"(?<==)\d+", lambda size: str(divided(int(size[0]))), value)
+        for name, value in plan.options.items()
+        if name == "CMAKE_JOB_POOLS"
+    }
+    return replace(plan, jobs=divided(plan.jobs), options=plan.options | pools)

@@ -1,0 +1,146 @@
+"""The last step: the manifest and then the wheel reach the output folder, each by one rename."""
+
+import errno
+import re
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from winwheels.errors import UnreadableError, WheelError
+from winwheels.formats import manifest as model
+from winwheels.formats.manifest import Manifest
+from winwheels.formats.request import Request
+from winwheels.formats.source import Source
+from winwheels.planning.plan import File, Plan
+from winwheels.system import files
+from winwheels.version import version
+from winwheels.workdir.stage import Inputs, Outcome, Stage, finished
+
+_BUILD = ("recipe", "version", "variant", "quick", "debug_info", "toolchain", "cuda", "cuda_archs")
+_FOLDERS = re.compile(r"""((?:^|[\s;=,"'])(?:-[A-Za-z]+?|/I)??)(?:[A-Za-z]:)?[\\/][^;]*[\\/]""")
+
+
+def _pin(source: Source) -> model.Pin:
+    from winwheels.fetch.download import public
+
+    address = source.name if source.address.startswith("file:") else public(source.address)
+    return model.Pin(source.kind, address, source.commit, source.tag, source.sha256, source.into)
+
+
+def _dev_flags(request: Request) -> list[str]:
+    """Of a path, only its last part."""
+    flags = [f"--source {request.source.name}"] if request.source else []
+    for name, value in request.defines.items():
+        flags.append(f"-D {name}=" + _FOLDERS.sub(r"\1.../", value))
+    return flags
+
+
+def _hashes(some: Iterable[File | Source]) -> model.Hashes:
+    return {file.name: file.sha256 for file in some}
+
+
+def describe(plan: Plan, report: dict[str, Any]) -> Manifest:
+    """`report` has what the earlier stages left in their stamps."""
+    from winwheels.fetch.hashes import with_hashes
+
+    needs = [finished(need, "wheel").report["wheel"] for need in plan.needs]
+    return Manifest(
+        winwheels=version(),
+        recipe=plan.recipe,
+        version=plan.version,
+        variant=plan.variant,
+        quick=plan.request.quick,
+        rehearsal=plan.request.rehearsal,
+        debug_info=plan.request.debug_info,
+        dev=_dev_flags(plan.request),
+        toolchain=plan.toolchain.name,
+        python=plan.python,
+        cuda=plan.cuda,
+        cuda_archs=[arch.code for arch in plan.cuda_archs],
+        wheel=msgspec.convert(report["wheel"], model.WheelFile),
+        inputs=model.Inputs(
+            definitions=_hashes(plan.definitions),
+            sources=[_pin(source) for source in with_hashes(plan.sources)],
+            submodules=report["submodules"],
+            patches=_hashes(plan.patches),
+            files=_hashes(plan.setup_files),
+            smoke_files=_hashes(plan.smoke.files),
+            needs=msgspec.convert(needs, list[model.WheelFile]),
+            packages={use: _hashes(some) for use, some in plan.locked.items()},
+        ),
+        tools=report["tools"],
+        compile=msgspec.convert(report["compile"], model.Cost),
+        checks=msgspec.convert(report, model.Checks),
+    )
+
+
+def _inputs(plan: Plan, before: Outcome) -> Inputs:
+    described = [*plan.definitions, *plan.patches, *plan.setup_files, *plan.smoke.files]
+    return {
+        "the wheel": before.digest,
+        "the manifest": files.digest(before.report, [file.sha256 for file in described]),
+        "--out": str(plan.request.out),
+        **dict.fromkeys(_dev_flags(plan.request), ""),
+    }
+
+
+def _run(plan: Plan, before: Outcome) -> Outcome:
+    built = before.wheel
+    wheel = plan.request.out / built.name
+    record = model.beside(wheel)
+    described = describe(plan, before.report)
+    _check_name_is_free(wheel, described, is_abi3=plan.wheel.is_abi3)
+    text = msgspec.json.format(files.to_json(described)) + b"\n"
+    ready = files.fresh_folder(plan.folders.root / "ready")
+    (ready / record.name).write_bytes(text)
+    shutil.copyfile(built, ready / wheel.name)
+    pdbs = [wheel.parent / Path(pdb).relative_to(built.parent) for pdb in before.outputs[1:]]
+    for source, pdb in zip(before.outputs[1:], pdbs, strict=True):
+        _deliver(Path(shutil.copyfile(source, ready / pdb.name)), pdb)
+    for target in (record, wheel):
+        _deliver(ready / target.name, target)
+    files.remove(ready)
+    return Outcome(summary=str(wheel), outputs=tuple(map(str, (wheel, record, *pdbs))))
+
+
+def _check_name_is_free(wheel: Path, ours: Manifest, *, is_abi3: bool) -> None:
+    """A wheel gives way to a newer one of the same build, and never to another build's."""
+    try:
+        theirs = model.read_manifest(wheel)
+    except UnreadableError:
+        return
+    other = [
+        f"{key} {getattr(theirs, key) or 'none'}"
+        for key in _BUILD
+        if getattr(theirs, key) != getattr(ours, key)
+    ]
+    if not wheel.is_file() or files.sha256_of(wheel) == ours.wheel.sha256:
+        return
+    if not other and theirs.python != ours.python and "-abi3-" in wheel.name and not is_abi3:
+        oldest = wheel.name.split("-")[-3].replace("cp3", "3.")
+        raise WheelError(
+            f"{wheel} was built with Python {theirs.python}, and has the name of this wheel.",
+            f'Add abi3 = "{oldest}" to the recipe, so that one wheel is built and tested on each.',
+        )
+    if other:
+        raise WheelError(
+            f"{wheel} is the wheel of another build ({', '.join(other)}), and has the same name.",
+            "Choose another folder with --out, give one of the two recipes a `label`, or delete "
+            "that wheel.",
+        )
+
+
+def _deliver(file: Path, target: Path) -> None:
+    try:
+        files.move(file, target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        with files.staged(target) as partial:  # another disk: copy under a hidden name first
+            shutil.copyfile(file, partial)
+
+
+STAGE = Stage("build", _inputs, _run)

@@ -1,0 +1,1 @@
+"""Turns a request into a frozen plan. Nothing here changes a file."""

@@ -1,0 +1,155 @@
+"""The source's own backend, run by `python -m build`: scikit-build-core, setuptools or Meson."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from winwheels.formats import cpython, target
+from winwheels.formats.lock import project_named
+from winwheels.formats.recipe import Options
+from winwheels.planning.backends import compilers, meson
+from winwheels.planning.backends.protocol import Call, Fault, Phases, Site
+from winwheels.planning.choice import Choice
+from winwheels.planning.locked_tools import build_requirements
+from winwheels.planning.plan import Folders, Plan
+
+PYTHON_TAG = "cpython"
+MAKES_WHEEL = True
+
+# A work tree has no git history, so backends that would ask git are told the version.
+_VERSION_VARIABLES = (
+    "SETUPTOOLS_SCM_PRETEND_VERSION",  # also for hatch-vcs and scikit-build-core
+    "PDM_BUILD_SCM_VERSION",
+    "POETRY_DYNAMIC_VERSIONING_BYPASS",
+    "UV_DYNAMIC_VERSIONING_BYPASS",
+)
+_OTHER_LANGUAGES = {
+    "maturin": "Rust",
+    "setuptools-rust": "Rust",
+    "setuptools-golang": "Go",
+    "hatch-rs": "Rust",
+}
+_SCRIPTS = Path(__file__).with_name("scripts")
+_SYSCONFIG_MODULE = "_sysconfigdata_windows"
+_SYSCONFIG = """\
+from importlib import import_module
+
+build_time_vars = import_module({linux!r}).build_time_vars | {changes!r}
+"""
+
+
+def unsupported(requirements: Iterable[str]) -> Iterator[Fault]:
+    """The build requirements that a cross build cannot serve."""
+    for name in map(project_named, requirements):
+        if language := _OTHER_LANGUAGES.get(name):
+            yield (
+                f"the source is built with {name}, and winwheels cannot cross-compile {language}",
+                f"Build it on Windows, with a {language} compiler in the recipe's `tools`.",
+            )
+
+
+def faults(choice: Choice) -> Iterator[Fault]:
+    if choice.settings.packages:
+        yield (
+            '`packages` needs build = "cmake"',
+            "Remove it: with its own backend, the source says that itself.",
+        )
+    if (host := choice.toolchain.host) == "linux":
+        yield from unsupported(build_requirements(choice.folder, choice.request.version, host))
+
+
+def call(site: Site) -> Call:
+    request, folders = site.request, site.folders
+    env = {
+        "CMAKE_ARGS": f"-C{folders.options.as_posix()}",
+        "SKBUILD_BUILD_DIR": folders.build.as_posix(),
+        "SKBUILD_BUILD_VERBOSE": "false",
+        "DISTUTILS_USE_SDK": "1",
+        **dict.fromkeys(_VERSION_VARIABLES, request.version),
+    }
+    is_cross = site.toolchain.host != "windows"
+    # scikit-build-core compiles through CMake alone. Any other backend may call a compiler itself.
+    only_cmake = "scikit-build-core" in map(project_named, site.requirements)
+    scripts = {}
+    if is_cross or not only_cmake:
+        env["PYTHONPATH"] = (folders.setup / "python").as_posix()
+        script = "cross_site.py" if is_cross else "windows_site.py"
+        scripts["python/sitecustomize.py"] = _SCRIPTS / script
+    if is_cross:
+        # These make the build's Linux Python answer as Windows would, when asked to name things.
+        env["_PYTHON_HOST_PLATFORM"] = target.SYSCONFIG
+        env["_PYTHON_SYSCONFIGDATA_NAME"] = _SYSCONFIG_MODULE
+        env |= {} if only_cmake else compilers.cross_programs(site.toolchain, folders)
+    command = (site.tool("python"), "-m", "build", "-wn", *_config_settings(site))
+    return Call(
+        commands=((*command, "--outdir", folders.backend_wheel.as_posix(), site.project),),
+        env=env,
+        options=_cross_options(site) if is_cross else {},
+        flags=tuple(_left_out_of_pyconfig(request.python, site.toolchain.abi)),
+        scripts=scripts,
+    )
+
+
+def _left_out_of_pyconfig(python: str, abi: str) -> Iterator[str]:
+    if abi == "mingw" and cpython.numbers(python) < (3, 12):  # it defined this for MSVC alone
+        yield "-DMS_WIN64="
+    if cpython.is_free_threaded(python):  # on Windows, both kinds of Python have one pyconfig.h
+        yield "-DPy_GIL_DISABLED=1"
+
+
+def _config_settings(site: Site) -> list[str]:
+    """A key that is given twice becomes a list, so a recipe's Meson arguments follow ours."""
+    is_meson = meson.is_used(site.kits.build)
+    settings = meson.config_settings(site.toolchain, site.folders) if is_meson else {}
+    for key, value in site.settings.config_settings.items():
+        own = tuple(map(site.fill, (value,) if isinstance(value, str) else value))
+        settings[key] = (*settings.get(key, ()), *own) if key.endswith("-args") else own
+    return [f"-C{key}={value}" for key, values in settings.items() for value in values]
+
+
+def _cross_options(site: Site) -> Options:
+    digits = "3" if site.settings.python_tag == "py3" else cpython.digits(site.request.python)
+    t = "t" * cpython.is_free_threaded(site.request.python)
+    options: Options = {}
+    for prefix in ("Python", "Python3", "PYTHON"):
+        options[f"{prefix}_INCLUDE_DIR"] = "{target_python}/include"
+        options[f"{prefix}_LIBRARY"] = f"{{target_python}}/libs/python{digits}.lib"
+        options[f"{prefix}_SABI_LIBRARY"] = f"{{target_python}}/libs/python3{t}.lib"
+    return options
+
+
+def setup_files(plan: Plan) -> dict[str, str]:
+    texts = compilers.setup_files(plan)
+    if meson.is_used(plan.kits.build):
+        texts[meson.FILE] = meson.machine_file(plan)
+    if plan.toolchain.host != "windows":
+        texts[f"python/{_SYSCONFIG_MODULE}.py"] = _sysconfig(plan)
+    return texts
+
+
+def _sysconfig(plan: Plan) -> str:
+    abi = f"{cpython.abi_tag(plan.build_python)}-{target.WHEEL_TAG}"
+    t = "t" * cpython.is_free_threaded(plan.build_python)
+    changes = {"EXT_SUFFIX": f".{abi}.pyd", "SOABI": abi}
+    if programs := compilers.cross_programs(plan.toolchain, plan.folders):
+        changes |= programs | {
+            # As cl compiles: optimised, with no assumptions about aliasing or overflow.
+            "CFLAGS": "-O2 -DNDEBUG -fno-strict-aliasing -fwrapv",
+            "CCSHARED": "",
+            "LDSHARED": f"{programs['CC']} -shared",
+            "LDCXXSHARED": f"{programs['CXX']} -shared",
+        }
+    return _SYSCONFIG.format(linux=f"_sysconfigdata_{t}_linux_x86_64-linux-gnu", changes=changes)
+
+
+def phases(plan: Plan) -> Phases:
+    # scikit-build-core cannot be told to configure alone, but it stops at an unknown target.
+    return Phases(None, plan.commands, {"SKBUILD_BUILD_TARGETS": "winwheels-stop-here"})
+
+
+def product(folders: Folders) -> Path:
+    return folders.backend_wheel
+
+
+def install_prefix(plan: Plan) -> tuple[Path, str, str]:
+    """scikit-build-core installs to a temporary folder, which has another name each time."""
+    return plan.folders.temp, r"/\w+/wheel/(?:plat|pure)lib", ""

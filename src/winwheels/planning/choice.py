@@ -1,0 +1,188 @@
+"""Fills in a request's defaults, checks it, and picks the recipe's settings that hold for it."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from packaging.version import InvalidVersion, Version
+
+from winwheels.errors import RecipeError, UsageError, suggest
+from winwheels.formats import cuda
+from winwheels.formats.recipe import (
+    BasedRecipe,
+    Recipe,
+    Settings,
+    When,
+    find_recipe,
+    merge,
+    recipe_file,
+)
+from winwheels.formats.releases import advice_for_missing_version
+from winwheels.formats.request import Request
+from winwheels.formats.toolchain import Toolchain, choose_toolchain, toolchain_files
+from winwheels.planning import checkout
+from winwheels.planning.locked_tools import python_version
+
+
+class Choice(NamedTuple):
+    """A request with every default filled in, and the settings that hold for it."""
+
+    request: Request
+    folder: Path
+    recipe: Recipe
+    toolchain: Toolchain
+    settings: Settings
+
+
+def choose(request: Request) -> Choice:
+    folder, recipe = find_recipe(request.recipe)
+    toolchain = choose_toolchain(request)
+    request = replace(
+        request,
+        recipe=folder.name,
+        variant=_variant(folder.name, recipe, request.variant),
+        python=python_version(request.python),
+        cuda=request.cuda and cuda.toolkit_version(request.cuda),
+    )
+    _check_conditions(folder, recipe)
+
+    def settings(version: str) -> Settings:
+        return _settings(folder, recipe.blocks(version), request, toolchain)
+
+    request = replace(request, version=_in_full(request.version, recipe))
+    if request.version and request.version not in recipe.versions:
+        raise UsageError(
+            f"{folder.name} has no version {request.version}; it has {', '.join(recipe.versions)}.",
+            advice_for_missing_version(folder, request.version.removeprefix("v"))
+            or f"{suggest(request.version, recipe.versions)} "
+            f"To add it, run `doit pin:{folder.name} --to {request.version}`.",
+        )
+    buildable = [version for version in recipe.versions if settings(version).sources]
+    preferred = [v for v in buildable if request.rehearsal and _is_rehearsed(recipe, v)]
+    version = request.version or max(preferred or buildable or recipe.versions, key=_rank)
+    if version not in buildable:
+        raise UsageError(
+            f"{folder.name} {version} has no sources for the {toolchain.name} toolchain.",
+            f"Use --version {buildable[-1]}."
+            if buildable
+            else f"Choose another --toolchain, or add `sources` to {recipe_file(folder)}.",
+        )
+    request = replace(request, version=version)
+    _check_cuda(request, recipe, toolchain, settings(version).oldest_cuda or "0")
+    _check_hash_has_source(folder, settings(version))
+    return Choice(request, folder, recipe, toolchain, _for_one_run(settings(version), request))
+
+
+def _for_one_run(settings: Settings, request: Request) -> Settings:
+    """With `--source` and `-D`. ON and OFF must take effect, as a recipe's booleans must."""
+    booleans = {"ON": True, "TRUE": True, "OFF": False, "FALSE": False}
+    options = {name: booleans.get(text.upper(), text) for name, text in request.defines.items()}
+    first, *others = settings.sources
+    if request.source:
+        first = checkout.as_source(request.source, first, request.out)
+    return replace(settings, options=settings.options | options, sources=(first, *others))
+
+
+def _settings(
+    folder: Path, blocks: tuple[Settings, ...], request: Request, toolchain: Toolchain
+) -> Settings:
+    named = {name for block in blocks if _holds(block, request, toolchain) for name in block.also}
+    merged = merge(
+        [b for b in blocks if _holds(b, request, toolchain) or getattr(b, "name", None) in named]
+    )
+    known = {
+        "also": (merged.also, [b.name for b in blocks if isinstance(b, When) and b.name]),
+        "without": (merged.without, [source.name for b in blocks for source in b.sources]),
+    }
+    for key, (given, choices) in known.items():
+        if stray := next((name for name in given if name not in choices), None):
+            raise RecipeError(
+                f"{recipe_file(folder)}: `{key}` names '{stray}', which no block has.",
+                suggest(stray, choices),
+            )
+    return replace(merged, sources=tuple(s for s in merged.sources if s.name not in merged.without))
+
+
+def _rank(version: str) -> tuple[Version, str]:
+    """As pip orders versions. One that pip would not take goes by its numbers."""
+    try:
+        return Version(version), version
+    except InvalidVersion:
+        return Version(".".join(map(str, cuda.numbers(version))) or "0"), version
+
+
+def _is_rehearsed(recipe: Recipe, version: str) -> bool:
+    """Whether the recipe says what a rehearsal of this version takes."""
+    return any(isinstance(b, When) and b.rehearsal for b in recipe.versions[version].when) or (
+        isinstance(recipe, BasedRecipe) and _is_rehearsed(recipe.base, version)
+    )
+
+
+def _in_full(typed: str, recipe: Recipe) -> str:
+    """v1.2.3 is 1.2.3, and so is 1.2 if no other version starts that way."""
+    number = typed.removeprefix("v")
+    if number in recipe.version_names:
+        return recipe.version_names[number]
+    longer = [version for version in recipe.versions if version.startswith(f"{number}.")]
+    return longer[0] if len(longer) == 1 else typed
+
+
+def _check_hash_has_source(folder: Path, settings: Settings) -> None:
+    """The git source that `sha256-from` reads may stand in any block."""
+    waiting = next((source for source in settings.sources if source.sha256_from), None)
+    if waiting and not any(source.git for source in settings.sources):
+        raise RecipeError(
+            f"{recipe_file(folder)}: {waiting.name} has `sha256-from`, and there is no git source "
+            "to read that file in.",
+            "Give it `sha256`.",
+        )
+
+
+def _variant(name: str, recipe: Recipe, variant: str) -> str:
+    if variant and variant not in recipe.variants:
+        fix = suggest(variant, recipe.variants) if recipe.variants else "Leave that flag out."
+        raise UsageError(f"{name} has no {variant} variant.", fix)
+    return variant or next(iter(recipe.variants), "")
+
+
+def _check_conditions(folder: Path, recipe: Recipe) -> None:
+    """A block with a mistyped condition would never apply, and nobody would notice."""
+    choices = {"variant": list(recipe.variants), "toolchain": list(toolchain_files())}
+    for block in (block for version in recipe.versions for block in recipe.blocks(version)):
+        for key, known in choices.items():
+            if (name := getattr(block, key, None)) not in (None, *known):
+                raise RecipeError(
+                    f"{recipe_file(folder)}: a `when` block names the unknown {key} '{name}'.",
+                    suggest(str(name), known),
+                )
+
+
+def _holds(block: Settings, request: Request, toolchain: Toolchain) -> bool:
+    return not isinstance(block, When) or (
+        block.serves(toolchain.abi, toolchain.lineage)
+        and block.variant in (None, request.variant)
+        and block.cuda in (None, bool(request.cuda))
+        and block.cudnn in (None, request.cudnn)
+        and block.quick in (None, request.quick)
+        and block.rehearsal in (None, request.rehearsal)
+    )
+
+
+def _check_cuda(request: Request, recipe: Recipe, toolchain: Toolchain, oldest: str) -> None:
+    if not request.cuda:
+        if request.cuda_arch is not None or request.cudnn:
+            flag = "--cudnn" if request.cudnn else "--cuda-arch"
+            raise UsageError(f"{flag} needs a toolkit.", "Add --cuda X.Y, such as --cuda 12.8.")
+        return
+    cuda.check_toolset(request.cuda, toolchain)
+    if cuda.numbers(request.cuda) < cuda.numbers(oldest):
+        raise UsageError(
+            f"{request.recipe} {request.version} needs CUDA {oldest} or later.",
+            f"Use --cuda {oldest}, or an older --version.",
+        )
+    blocks = [block for block in recipe.blocks(request.version) if isinstance(block, When)]
+    for flag in ("cuda", "cudnn"):
+        if getattr(request, flag) and not any(getattr(block, flag) for block in blocks):
+            raise UsageError(
+                f"{request.recipe} {request.version} takes no --{flag}.", "Leave it out."
+            )

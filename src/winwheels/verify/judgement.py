@@ -1,0 +1,71 @@
+"""The verdict on two wheels, and what to do about a difference."""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+from msgspec import Struct
+
+from winwheels.errors import DifferenceError
+from winwheels.system import files
+from winwheels.verify.compare import differences
+from winwheels.wording import count
+
+MEMBERS_SHOWN, SPOTS_SHOWN = 20, 20
+_CURES = {
+    r"\d\d:\d\d:\d\d|[A-Z][a-z]{2} [ \d]\d \d{4}|\d{4}-\d\d-\d\d": (
+        "A time is built in: patch out __DATE__, __TIME__ or string(TIMESTAMP)."
+    ),
+    "TimeDateStamp|field time": "Pass /Brepro to each tool, or to MinGW's --no-insert-timestamp.",
+    "PDB path": "Link with /PDBALTPATH:%_PDB%.",
+    "order of members": "Sort the list of files that the build globs.",
+}
+
+
+class Built(Struct):
+    path: Path
+    sha256: str
+
+
+class Difference(Struct):
+    member: str
+    place: str  # "" for the member as a whole
+    first: str
+    second: str
+
+
+class Verdict(Struct):
+    identical: bool
+    wheels: list[Built]
+    members: list[str] = []  # all that differ
+    differences: list[Difference] = []  # the first few in each of the first few
+    complete: bool = True  # whether those are all
+
+
+def judge(first: Path, second: Path, *, scratch: Path) -> Verdict:
+    wheels = [Built(path, files.sha256_of(path)) for path in (first, second)]
+    verdict = Verdict(wheels[0].sha256 == wheels[1].sha256, wheels)
+    for member, spots in () if verdict.identical else differences(first, second, scratch):
+        verdict.members.append(member)
+        found = (
+            list(islice(spots, SPOTS_SHOWN + 1)) if len(verdict.members) <= MEMBERS_SHOWN else []
+        )
+        verdict.differences += [Difference(member, *spot) for spot in found[:SPOTS_SHOWN]]
+        verdict.complete &= 0 < len(found) <= SPOTS_SHOWN
+    return verdict
+
+
+def failure(verdict: Verdict, folders: Sequence[Path]) -> DifferenceError:
+    lines = [f"The two builds differ, in {count(len(verdict.members), 'member')}."]
+    for one in verdict.differences:
+        lines.append(f"  {one.member}: {one.place}".removesuffix(": "))
+        lines += [f"    first:  {one.first}", f"    second: {one.second}"]
+    if not verdict.complete:
+        lines.append("  and more")
+    listing = "\n".join(lines)
+    cures = [cure for pattern, cure in _CURES.items() if re.search(pattern, listing)]
+    if any(folder.name in listing for folder in folders):
+        cures.append("The work folder's path is built in: patch the source to use a relative one.")
+    wheels = " and ".join(str(built.path) for built in verdict.wheels)
+    return DifferenceError(listing, "\n".join([*cures, f"The wheels are {wheels}."]))

@@ -1,0 +1,53 @@
+"""Tells `doit cache` what is in use, also by builds in another work root that share the cache.
+
+A lease names a folder, and counts for as long as that folder is locked. So it needs no ending.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from winwheels.system import files, places
+
+
+def _folder() -> Path:
+    return places.cache() / "leases"
+
+
+def take(holder: Path, needed: Iterable[Path] = ()) -> None:
+    """While `holder` stays locked, the cache and the `needed` work folders are not pruned."""
+    with suppress(OSError):
+        os.utime(holder)  # for pruning by last use
+    with files.locked(_folder()):
+        files.write(
+            _folder() / f"{files.digest(holder)[:16]}.json", files.to_json([holder, *needed])
+        )
+
+
+@contextmanager
+def held(needed: Iterable[Path] = ()) -> Iterator[Path]:
+    """A lease for what is not a build. Gives a scratch folder that lasts as long."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="winwheels-") as name, files.locked(Path(name, "own")):
+        take(Path(name, "own"), needed)
+        yield Path(name)
+
+
+@contextmanager
+def frozen() -> Iterator[set[Path]]:
+    """Gives the folders of the running leases. No new one starts during the block."""
+    leased: set[Path] = set()
+    with files.locked(_folder()):
+        for lease in _folder().glob("*.json"):
+            folders = []
+            with suppress(msgspec.DecodeError):
+                folders = list(map(Path, msgspec.json.decode(lease.read_bytes(), type=list[str])))
+            if folders and files.is_locked(folders[0]):
+                leased.update(folders)
+            else:
+                files.remove(lease)
+        yield leased

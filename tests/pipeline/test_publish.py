@@ -1,0 +1,45 @@
+import json
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from winwheels.errors import WheelError
+from winwheels.formats.request import Request
+from winwheels.pipeline import publish
+from winwheels.planning.planner import Machine, make_plan
+from winwheels.system import files
+from winwheels.workdir.stage import Outcome
+
+COST = {
+    "steps": 1,
+    "jobs": 1,
+    "seconds": 1.0,
+    "source_files_overwritten": [],
+    "cache": {},
+    "distcc": {},
+}
+REPORT = {
+    "submodules": {},
+    "tools": {},
+    "compile": COST,
+    "audit": {"result": "passed", "ok": True, "files": [], "findings": []},
+    "smoke": {"result": "not run", "platform": "", "lent_redistributable": False, "tests": []},
+}
+
+
+def test_a_wheel_gives_way_to_its_own_rebuild_and_to_no_other_build(project):
+    project.recipe({"a": ""})
+    plan = make_plan(Request(recipe="hello", out=project.folder / "out"), Machine(1, 8))
+
+    def deliver(plan, content):
+        wheel = project.write("built/hello.whl", content)
+        facts = {"name": wheel.name, "sha256": files.sha256_of(wheel), "size": 1, "vendored": {}}
+        report = REPORT | {"wheel": facts}
+        return publish.STAGE.run(plan, Outcome(outputs=(str(wheel),), report=report)).outputs
+
+    deliver(plan, "first")
+    wheel, manifest = map(Path, deliver(plan, "second"))
+    with pytest.raises(WheelError, match=r"another build \(recipe hello\)"):
+        deliver(replace(plan, recipe="other"), "third")
+    assert wheel.read_text() == "second" and json.loads(manifest.read_text())["recipe"] == "hello"

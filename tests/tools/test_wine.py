@@ -1,0 +1,71 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import sources
+
+from winwheels.system import process
+from winwheels.tools import environment, wine
+
+pytestmark = pytest.mark.builds
+
+
+def test_every_program_starts_wherever_linux_would_put_its_heap(project):
+    if subprocess.call(["setarch", "-R", "true"]):
+        pytest.skip("not run: this container does not allow fixed addresses")
+    personality = Path("/proc/thread-self/personality")
+    before = personality.read_text()
+    with wine.windows(environment.bare(project.root, project.root)) as windows:
+        # At a random address, a heap of this size stops about one program in 13.
+        env = windows.env | {"MALLOC_TOP_PAD_": str(40 << 20)}
+        command = [*windows.launcher, "cmd", "/c", "exit"]
+        assert {process.capture(command, env=env).code for _ in range(60)} == {0}
+    assert personality.read_text() == before
+
+
+@pytest.fixture
+def broken_wine(project, monkeypatch):
+    """It aborts as Debian 13's does when it is given TMPDIR."""
+    script = '#!/bin/sh\necho "free(): invalid pointer" >&2\nexit 134\n'
+    (broken := project.write("wine", script)).chmod(0o755)
+    monkeypatch.setattr(wine, "require", lambda: (str(broken), "/bin/true"))
+    monkeypatch.setenv("WINWHEELS_CACHE", str(project.root / "cache"))
+
+
+@pytest.mark.parametrize("is_set_up", [False, True])
+def test_a_wine_that_does_not_start_is_heard_by_doctor_and_before_a_compile(
+    project, broken_wine, is_set_up
+):
+    if is_set_up:
+        project.write(project.root / "cache/tools/wine/winwheels-complete", "")
+    checks = project.run("doctor", "--json").json["checks"]
+    (check,) = (check for check in checks if check["subject"] == "wine")
+    assert check["state"] == "missing" and "free(): invalid pointer" in check["found"]
+    project.recipe(sources.PLAIN, top='build = "cmake"')
+    message = project.fails("build:hello", "--offline")
+    assert "exit code 134, and printed:\nfree(): invalid pointer" in message
+
+
+def test_wine_gets_no_tmpdir(project):
+    with wine.windows(environment.bare(project.root, project.root)) as windows:
+        listing = process.capture([*windows.launcher, "cmd", "/c", "set"], env=windows.env).output
+    assert "WINDIR=" in listing.upper() and "TMPDIR" not in listing
+
+
+@pytest.mark.parametrize(
+    ("manager", "advice"),
+    [
+        ("apt-get", "apt-get install -y --no-install-recommends wine wine64'"),
+        ("dnf", "Run: sudo dnf install wine"),
+        ("pacman", "Run: sudo pacman -S wine"),
+        ("other", "Install wine with this system's package manager."),
+    ],
+)
+def test_the_advice_on_a_missing_wine_fits_the_package_manager(
+    project, monkeypatch, manager, advice
+):
+    project.write(manager, "").chmod(0o755)
+    monkeypatch.setenv("PATH", str(project.folder))
+    monkeypatch.setattr(wine, "find", lambda name="wine": None)
+    project.recipe(sources.PLAIN, top='build = "cmake"')
+    assert project.fails("build:hello").rstrip().endswith(advice)
