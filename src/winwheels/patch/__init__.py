@@ -53,7 +53,6 @@ def with_sources(plan: Plan, use: Callable[[Tree], T]) -> T:
     """Call `use` with the unpatched tree: the remembered one, or failing that one just unpacked."""
     from winwheels.fetch.gather import gather
     from winwheels.patch import pristine, series
-    from winwheels.patch.sync import sync
 
     with (
         suppress(pristine.NotKept),
