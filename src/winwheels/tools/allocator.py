@@ -1,12 +1,15 @@
-"""Gives the Linux compiler and linker mimalloc with huge pages, which saves them CPU time."""
+"""Gives the Linux compiler and linker jemalloc with huge pages, which saves them CPU time.
+
+mimalloc 3 gets no huge pages from a kernel that gives them only on request, as most do.
+"""
 
 from winwheels.planning.plan import Kit
 
 
 def launcher(allocator: Kit) -> list[str]:
     """The words to put in front of a command. None has a space, since a kit's path is plain."""
-    library = allocator.prefix / "lib" / "libmimalloc.so"
-    return ["/usr/bin/env", f"LD_PRELOAD={library}", "MIMALLOC_ALLOW_LARGE_OS_PAGES=1"]
+    library = allocator.prefix / "lib" / "libjemalloc.so.2"
+    return ["/usr/bin/env", f"LD_PRELOAD={library}", "MALLOC_CONF=thp:always"]
 
 
 def environment(allocator: Kit) -> dict[str, str]:
