@@ -12,8 +12,9 @@ from msgspec.structs import replace
 
 from winwheels.compile import setup
 from winwheels.formats.request import Request
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
 from winwheels.system import places
+from winwheels.system.machine import this_machine
 from winwheels.tools.activate import build_environment
 
 with scratch() as folder:

@@ -25,8 +25,9 @@ from msgspec.structs import replace
 from winwheels import fetch, patch
 from winwheels.compile import setup
 from winwheels.formats.request import Request
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
 from winwheels.system import process
+from winwheels.system.machine import this_machine
 from winwheels.tools.activate import build_environment
 from winwheels.workdir import stage
 

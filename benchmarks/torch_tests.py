@@ -16,7 +16,8 @@ from measure import WINWHEELS, measure, scratch
 from under_wine import python_with
 
 from winwheels.formats.request import Request
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
+from winwheels.system.machine import this_machine
 
 FILES = ("test_torch.py", "test_autograd.py", "quantization/core/test_quantized_op.py")
 PACKAGES = "pytest<9 pytest-xdist pytest-timeout expecttest hypothesis==6.100.0 numpy<2.3 psutil"

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from measure import scratch
 
-from winwheels.planning.locked_tools import DEFAULT_PYTHON, python_kit
+from winwheels.formats.tool_locks import DEFAULT_PYTHON
+from winwheels.planning.locked_tools import python_kit
 from winwheels.system import process
 from winwheels.tools import environment, kits, wine
 

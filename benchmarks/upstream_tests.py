@@ -11,7 +11,8 @@ from measure import WINWHEELS, measure, scratch
 from under_wine import python_with
 
 from winwheels.formats.request import Request
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
+from winwheels.system.machine import this_machine
 
 measure([*WINWHEELS, "patch:tvm-ffi"])
 plan = make_plan(Request(recipe="tvm-ffi"), this_machine())

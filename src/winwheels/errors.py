@@ -82,9 +82,18 @@ def as_failure(error: Failure | OSError) -> Failure:
     return Failure(f"{where}{error.strerror or error}.", fix)
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """The fix for a word that is not among the choices."""
+def closest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that was probably meant, if any is alike."""
     known = {choice.casefold(): choice for choice in choices}
-    if close := get_close_matches(word.casefold(), known, n=1):
-        return f"Did you mean '{known[close[0]]}'?"
-    return f"Choose from: {', '.join(known.values())}." if known else "There is none to choose."
+    close = get_close_matches(word.casefold(), known, n=1)
+    return known[close[0]] if close else None
+
+
+def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
+    """The fix for a word that is not among the choices. `otherwise` is for when none is alike."""
+    listed = list(dict.fromkeys(choices))
+    if meant := closest(word, listed):
+        return f"Did you mean '{meant}'?"
+    if otherwise:
+        return otherwise
+    return f"Choose from: {', '.join(listed)}." if listed else "There is none to choose."

@@ -11,7 +11,8 @@ from support.sources import PLAIN
 
 from winwheels.formats.request import Request
 from winwheels.pipeline import execution
-from winwheels.planning.planner import Machine, make_plan
+from winwheels.planning.planner import make_plan
+from winwheels.system.machine import Machine
 
 # Configuring announces itself, and waits until the file `until` exists.
 WAITING = """\

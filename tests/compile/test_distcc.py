@@ -20,7 +20,8 @@ from winwheels.compile import ccache
 from winwheels.compile.distcc import client
 from winwheels.errors import UsageError
 from winwheels.formats.request import Request
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
+from winwheels.system.machine import this_machine
 from winwheels.tools import kits
 
 PASSWORD = "s3cr3t p@ss|$HOME"

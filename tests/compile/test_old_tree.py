@@ -11,8 +11,9 @@ from support import sources
 from winwheels import compile, fetch, patch, verify
 from winwheels.compile import ccache
 from winwheels.formats.request import Request
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
 from winwheels.system import files
+from winwheels.system.machine import this_machine
 
 pytestmark = pytest.mark.builds
 CMAKE = 'build = "cmake"\n'

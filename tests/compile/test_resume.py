@@ -15,8 +15,9 @@ from support.project import SHARED_CACHE, tar
 from winwheels.formats.request import Request
 from winwheels.formats.source import Source
 from winwheels.planning.plan import Kit
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
 from winwheels.system import files
+from winwheels.system.machine import this_machine
 from winwheels.tools import kits
 
 pytestmark = pytest.mark.builds

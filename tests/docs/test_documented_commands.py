@@ -69,7 +69,7 @@ def is_accepted(line):
 
 @pytest.fixture(autouse=True)
 def nothing_is_planned(project, monkeypatch):
-    monkeypatch.setattr(loader, "make_plan", stop)
+    monkeypatch.setattr(loader, "plan_for", stop)
 
 
 def test_every_command_line_is_one_that_the_product_takes():

@@ -3,8 +3,9 @@ from support import sources
 
 from winwheels.formats.request import Request
 from winwheels.patch import long_names
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
 from winwheels.system import places
+from winwheels.system.machine import this_machine
 
 MSVC = ("--toolchain", "msvc")
 

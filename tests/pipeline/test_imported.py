@@ -7,7 +7,8 @@ import pytest
 from support.sources import WITH_BACKEND
 
 from winwheels.formats.request import Request
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
+from winwheels.system.machine import this_machine
 
 SETUP = """\
 import hello

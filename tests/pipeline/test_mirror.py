@@ -8,8 +8,9 @@ from support.project import sha256, tar
 
 from winwheels.fetch import store
 from winwheels.formats.request import Request
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
 from winwheels.system import files
+from winwheels.system.machine import this_machine
 
 pytestmark = [pytest.mark.builds, pytest.mark.git]
 

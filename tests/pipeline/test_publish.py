@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from winwheels.errors import WheelError
 from winwheels.formats.request import Request
 from winwheels.pipeline import publish
-from winwheels.planning.planner import Machine, make_plan
+from winwheels.planning.planner import make_plan
 from winwheels.system import files
+from winwheels.system.machine import Machine
 from winwheels.workdir.stage import Outcome
 
 COST = {

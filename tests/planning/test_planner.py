@@ -5,8 +5,11 @@ import pytest
 from support.project import CHECKOUT
 
 from winwheels.formats.request import Request
-from winwheels.planning.locked_tools import python_lock, pythons
-from winwheels.planning.planner import Machine, make_plan
+from winwheels.formats.tool_locks import python_lock, pythons
+from winwheels.pin.requirements import wanted_sets
+from winwheels.planning.choice import choose
+from winwheels.planning.planner import make_plan
+from winwheels.system.machine import Machine
 
 PIN = f'url = "https://example.invalid/hello-1.0.tar.gz", sha256 = "{"ab" * 32}"'
 
@@ -151,3 +154,28 @@ def test_a_wheel_with_no_patch_or_no_local_label_keeps_its_version(project):
     assert wheel().startswith("hello-1.0+patched-")
     project.recipe({"a": ""}, top="local-label = false")
     assert wheel().startswith("hello-1.0-")
+
+
+def test_a_broken_list_of_releases_stops_only_its_own_recipe(project):
+    project.recipe({"a": ""})
+    project.recipe({"a": ""}, name="other")
+    project.write("recipes/other/releases.toml", "not TOML")
+    project.ok("plan:hello")
+    assert "releases.toml is not valid TOML" in project.fails("plan:other")
+
+
+def test_pin_takes_the_blocks_that_a_plan_takes_through_also(project):
+    blocks = '[[when]]\nabi = "mingw"\nalso = ["more"]\n[[when]]\nname = "more"\nabi = "msvc"\nbuild-requires = ["six"]'
+    project.recipe({"a": ""}, top=blocks)
+    assert "asks for six" in project.fails("plan:hello", "--toolchain", "mingw-cross")
+    wanted = dict(wanted_sets(choose(Request(recipe="hello")), [], [], {}))
+    assert wanted["build linux-64"].wants == ("six",)
+
+
+def test_blocks_add_to_the_submodules_and_exclusions_of_a_source(project):
+    top = 'submodules = ["a"]\nexclude = ["docs"]\n[[when]]\nquick = true\nsubmodules = ["b"]'
+    git = f'git = "https://a.invalid/a", commit = "{"a" * 40}"'
+    project.recipe(f'{git}, exclude = ["own"] }}, {{ {git}, submodules = false', top=top)
+    first, second = project.ok("plan:hello", "--quick", "--json").json["sources"]
+    assert (first["submodules"], first["exclude"]) == (["a", "b"], ["own", "docs"])
+    assert second["submodules"] is False

@@ -5,7 +5,8 @@ from support.project import CHECKOUT
 
 from winwheels import compile
 from winwheels.formats.request import Request
-from winwheels.planning.planner import Machine, make_plan
+from winwheels.planning.planner import make_plan
+from winwheels.system.machine import Machine
 from winwheels.workdir.stage import Outcome
 
 PIN = f'url = "https://example.invalid/hello-1.0.tar.gz", sha256 = "{"ab" * 32}"'

@@ -24,7 +24,8 @@ from winwheels.fetch import store
 from winwheels.fetch.gather import gather
 from winwheels.formats.request import Request
 from winwheels.patch import hunks, series
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
+from winwheels.system.machine import this_machine
 from winwheels.tools import kits
 
 pytestmark = [pytest.mark.builds, pytest.mark.git]

@@ -17,7 +17,8 @@ from winwheels.fetch import store
 from winwheels.formats.request import Request
 from winwheels.formats.source import Source
 from winwheels.patch import hunks, series
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
+from winwheels.system.machine import this_machine
 
 MAKERS = Source(
     pypi="apache_tvm-0.27.0.post1-py3-none-win_amd64.whl",

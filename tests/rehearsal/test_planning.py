@@ -5,8 +5,9 @@ from support import sources
 from support.project import sha256, tar
 
 from winwheels.formats.request import Request
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
 from winwheels.rehearsal.differences import differences
+from winwheels.system.machine import this_machine
 
 OTHER = tar({"other.c": ""})
 INSTEAD = f"""

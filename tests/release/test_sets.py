@@ -3,9 +3,9 @@ import codecs
 import pytest
 
 from winwheels.formats.request import Request
-from winwheels.planning.planner import Machine
 from winwheels.release import results, sets
 from winwheels.system import places
+from winwheels.system.machine import Machine
 
 SET = """\
 [[wheels]]

@@ -1,7 +1,7 @@
 from pathlib import Path
 from types import SimpleNamespace
 
-from winwheels.planning.plan import Folders
+from winwheels.planning.folders import Folders
 from winwheels.smoke import session
 from winwheels.system import files
 

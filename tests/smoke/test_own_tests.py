@@ -10,8 +10,9 @@ import pytest
 from winwheels import binary
 from winwheels.errors import RecipeError
 from winwheels.formats.request import Request
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
 from winwheels.smoke import suite
+from winwheels.system.machine import this_machine
 from winwheels.tools.forwarder import forwarding_dll
 
 FROM_THE_WHEEL = "import hello\ndef test_origin():\n    assert hello.ORIGIN == 'wheel'\n"

@@ -8,7 +8,8 @@ from pathlib import Path
 from pip._vendor import distlib
 
 from winwheels.formats.source import Source
-from winwheels.planning.locked_tools import pytest_packages, python_kit, python_lock
+from winwheels.formats.tool_locks import python_lock
+from winwheels.planning.locked_tools import pytest_packages, python_kit
 
 # The Zig project's wheel holds a real clang and lld that run on Windows.
 ZIG = Source(

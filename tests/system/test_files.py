@@ -68,7 +68,7 @@ subprocess.call([sys.executable, __file__, str(depth - 1)]) if depth else time.s
 OWNER = """
 import os, sys
 from pathlib import Path
-from winwheels import process
+from winwheels.system import process
 process.logged([sys.executable, "family.py", "1"], env=os.environ, cwd=Path(), log=Path("log"),
                on_line=lambda line: print(line.strip(), flush=True))
 """

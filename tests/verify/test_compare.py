@@ -114,7 +114,7 @@ A, B = ("a", 1980, 0o644), ("b", 1980, 0o644)
 )  # fmt: skip
 def test_the_zip_files_own_fields_are_compared(tmp_path, members, found):
     verdict = judged(tmp_path, zipped(A, B), zipped(*members))
-    assert not verdict.identical and verdict.differences == [verdict.Difference(*found)]
+    assert not verdict.identical and verdict.differences == [judgement.Difference(*found)]
 
 
 def test_a_difference_deep_in_a_large_member_and_a_long_list_cut_short(tmp_path):
@@ -124,7 +124,7 @@ def test_a_difference_deep_in_a_large_member_and_a_long_list_cut_short(tmp_path)
         return lambda folder: wheel(folder, members)
 
     verdict = judged(tmp_path, make("one"), make("other"))
-    assert verdict.differences[0] == verdict.Difference(
+    assert verdict.differences[0] == judgement.Difference(
         "large.h", "line 300001", '"built by one"', '"built by other"'
     )
     assert (len(verdict.members), len(verdict.differences), verdict.complete) == (31, 20, False)

@@ -11,8 +11,9 @@ from support.project import sha256
 
 from winwheels import verify
 from winwheels.formats.request import Request
-from winwheels.planning.planner import Machine, make_plan
+from winwheels.planning.planner import make_plan
 from winwheels.system import files
+from winwheels.system.machine import Machine
 
 CMAKE = 'build = "cmake"\n'
 LOG = 'env = { CCACHE_LOGFILE = "{build}/ccache.log" }\n'

@@ -6,8 +6,9 @@ import subprocess
 import pytest
 
 from winwheels.formats.request import Request
-from winwheels.planning.planner import Machine, make_plan
+from winwheels.planning.planner import make_plan
 from winwheels.system import files
+from winwheels.system.machine import Machine
 
 pytestmark = pytest.mark.builds
 

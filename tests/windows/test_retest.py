@@ -9,8 +9,9 @@ from support.project import SHARED_CACHE, sha256
 from support.visual_studio import program
 
 from winwheels.formats.request import Request
-from winwheels.planning.planner import Machine, make_plan
+from winwheels.planning.planner import make_plan
 from winwheels.release.wheels import parameters
+from winwheels.system.machine import Machine
 
 pytestmark = pytest.mark.windows
 RUNS_PROGRAM = """\

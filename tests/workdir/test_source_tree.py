@@ -7,8 +7,9 @@ from support.project import git, sha256, tar
 from winwheels.fetch import store
 from winwheels.fetch.unpack import Tree
 from winwheels.formats.request import Request
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
 from winwheels.system import files
+from winwheels.system.machine import this_machine
 from winwheels.workdir import source_tree
 
 

@@ -24,8 +24,7 @@ if TYPE_CHECKING:
 
 def needed_wheels(plan: Plan) -> list[Path]:
     """The wheels of the recipes that a plan needs, and of those that they need."""
-    direct = [stage.finished(need, "wheel").wheel for need in plan.needs]
-    return direct + [wheel for need in plan.needs for wheel in needed_wheels(need)]
+    return [stage.finished(need, "wheel").wheel for need in plan.all_needs]
 
 
 def _inputs(plan: Plan, before: Outcome) -> Inputs:

@@ -10,7 +10,7 @@ from winwheels.audit.findings import Finding, finding
 from winwheels.audit.package import Package
 from winwheels.formats import document
 from winwheels.formats.document import Table
-from winwheels.system.text import encoding_of
+from winwheels.system.text import decode
 from winwheels.wording import some
 
 
@@ -34,7 +34,7 @@ def _texts(package: Package) -> Iterator[str]:
     """Each begins with its file's name. Case, line ends and indents make no difference."""
     for member, data in package.licences.items():
         if not member.endswith("/RECORD"):
-            words = data.decode(encoding_of(data), "replace").split()
+            words = decode(data).split()
             yield " ".join([member.partition("/")[2] or member, *words]).lower()
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from winwheels import console
 from winwheels.cli.verb import Arguments, Parser, simple
-from winwheels.system import files, places
+from winwheels.system import places
 
 
 def _module(*words: str) -> None:
@@ -33,7 +33,7 @@ def lint_workflows(checkout: Path) -> int:
     from winwheels.tools import kits
 
     packages = read_lock(checkout / ".ci" / "linters.lock").sets["linux-64"].sources()
-    kit = Kit(places.tools() / f"linters-{files.digest(packages)[:10]}", packages)
+    kit = Kit.named("linters", packages)
     kits.fetch([kit], offline=False)
     kits.install(kit)
     tools, workflows = kit.prefix / "bin", sorted(checkout.glob(".github/workflows/*.yml"))

@@ -31,8 +31,8 @@ from winwheels.cli import (
 from winwheels.cli.verb import Arguments, Parser, Step, Verb
 from winwheels.formats.toolchain import check_host
 from winwheels.pipeline import execution, preflight, publish
+from winwheels.pipeline.execution import plan_for
 from winwheels.planning.plan import Plan
-from winwheels.planning.planner import make_plan, this_machine
 from winwheels.system import files
 
 CHAIN = {
@@ -79,7 +79,7 @@ def _prepare(plan: Plan, goal: str, always: bool) -> None:
     if not plan.needs or "compile" not in _up_to(goal):
         preflight.check(plan, _up_to(goal))
         return
-    plans = preflight.with_needs(plan)
+    plans = plan.with_needs
     goals = [_up_to(goal if one is plan else "build") for one in plans]
     check_host(plan.toolchain, preflight.plan_command(plan))
     preflight.check_room(plans)
@@ -108,14 +108,14 @@ def _declare(goal: str, parser: Parser) -> None:
 def _steps(goal: str, arguments: Arguments) -> list[Step]:
     if getattr(arguments, "wheel", ""):
         return [Step(f"smoke/{arguments.recipe}", partial(results.smoke_given_wheel, arguments))]
-    plan = make_plan(flags.request_from(arguments), this_machine())
+    plan = plan_for(flags.request_from(arguments))
     steps = chain(plan, goal, always=arguments.run_options.always)
     result = partial(results.print_result, plan, goal, arguments)
     return [*steps, Step(f"result/{steps[-1].name}", result, [steps[-1].name], plan=plan)]
 
 
 def _verify_steps(arguments: Arguments) -> list[Step]:
-    plan = make_plan(flags.request_from(arguments), this_machine())
+    plan = plan_for(flags.request_from(arguments))
     second, always = verify.second_plan(plan), arguments.run_options.always
     key, first = second.folders.root.name, chain(plan, "build", always=always)
     room = Step(f"check/{key}", partial(verify.check_room, plan, second), plan=plan)

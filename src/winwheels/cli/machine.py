@@ -9,7 +9,7 @@ from winwheels.cli.output import declare_json, print_json
 from winwheels.cli.verb import Arguments, Parser, simple
 from winwheels.errors import UsageError
 from winwheels.formats.toolchain import choose_toolchain
-from winwheels.planning.planner import this_machine
+from winwheels.system.machine import this_machine
 
 
 def _doctor(arguments: Arguments) -> None:
@@ -42,8 +42,8 @@ def _worker(arguments: Arguments) -> None:
     port = arguments.port or str(client.PORT)
     if not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 1 << 16):
         raise UsageError(f"--port is '{port}'.", "Give a number from 1 to 65535.")
-    request, (cores, memory, _) = flags.request_from(arguments), this_machine()
-    jobs = request.jobs or max(1, min(cores, int((memory - 1) / 2)))
+    request = flags.request_from(arguments)
+    jobs = request.jobs or this_machine().jobs(gib_per_job=2)
     toolchain = choose_toolchain(request)
     worker.serve(
         toolchain, arguments.allow, arguments.listen, int(port), jobs, offline=request.offline

@@ -6,7 +6,7 @@ from winwheels import console
 from winwheels.cli import flags
 from winwheels.cli.verb import Arguments, Parser, simple
 from winwheels.errors import UsageError
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.pipeline.execution import plan_for
 
 
 def _declare_new(parser: Parser) -> None:
@@ -40,7 +40,7 @@ def _refresh(arguments: Arguments) -> None:
     from winwheels.workdir import stage
 
     request = flags.request_from(arguments)
-    plan = make_plan(request, this_machine())
+    plan = plan_for(request)
     with workplace(plan):
         fetched = stage.advance(fetch.STAGE, plan, stage.Outcome())
         written = refresh(plan, arguments.why or "local edits")
@@ -48,7 +48,7 @@ def _refresh(arguments: Arguments) -> None:
             console.say(f"no edits in {plan.folders.source}", "refresh")
             return
         print(written)
-        stage.advance(patch.STAGE, make_plan(request, this_machine()), fetched)
+        stage.advance(patch.STAGE, plan_for(request), fetched)
 
 
 def _declare_pin(parser: Parser) -> None:

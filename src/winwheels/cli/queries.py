@@ -13,7 +13,8 @@ from winwheels.cli.output import declare_json, print_json
 from winwheels.cli.verb import Arguments, Parser, simple
 from winwheels.errors import UnreadableError, UsageError
 from winwheels.formats import cuda
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.pipeline.execution import plan_for
+from winwheels.system.machine import this_machine
 from winwheels.wording import count, some
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 def _plan(arguments: Arguments) -> None:
     from winwheels.cli import plan_view
 
-    plan = make_plan(flags.request_from(arguments), this_machine()._replace(host=None))
+    plan = plan_for(flags.request_from(arguments), this_machine()._replace(host=None))
     if arguments.json:
         print_json(plan_view.as_json(plan))
     else:

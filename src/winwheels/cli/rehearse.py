@@ -11,10 +11,10 @@ from winwheels.cli import flags, results
 from winwheels.cli.verb import Arguments, Step, Verb
 from winwheels.errors import UsageError
 from winwheels.formats.request import Request
-from winwheels.pipeline.execution import workplace
+from winwheels.pipeline.execution import plan_for, workplace
 from winwheels.planning.plan import Plan
-from winwheels.planning.planner import make_plan, this_machine
 from winwheels.system import places
+from winwheels.system.machine import this_machine
 from winwheels.workdir import stage
 
 Chain = Callable[..., list[Step]]
@@ -29,7 +29,7 @@ def _steps(chain: Chain, arguments: Arguments) -> Sequence[Step]:
             "A rehearsal builds only pinned sources, and takes no --source.",
             "Commit your edits, and name the checkout and that commit in the recipe.",
         )
-    plan = make_plan(typed, this_machine())
+    plan = plan_for(typed)
     if places.HOST == "linux":
         action = partial(_run, typed, plan, arguments)
         return [Step(f"rehearse/{plan.folders.root.name}", action, plan=plan)]
@@ -39,7 +39,7 @@ def _steps(chain: Chain, arguments: Arguments) -> Sequence[Step]:
             f"Run the build itself: build:{plan.recipe} --toolchain {plan.toolchain.name}",
         )
     if not arguments.out:
-        plan = make_plan(replace(typed, out=plan.folders.root / "artifacts"), this_machine())
+        plan = plan_for(replace(typed, out=plan.folders.root / "artifacts"))
     steps = chain(plan, "build", always=arguments.run_options.always)
     result = partial(results.print_result, plan, "build", arguments)
     return [*steps, Step("result", result, [steps[-1].name])]
@@ -54,7 +54,7 @@ def _run(typed: Request, plan: Plan, arguments: Arguments) -> None:
 
     console.say("\n".join(differences(typed, plan, this_machine())), "differs")
     preflight.check(plan, ["smoke", "build"] if arguments.out else ["smoke"])
-    plans = preflight.with_needs(plan)
+    plans = plan.with_needs
     inputs = [s for one in plans for some in (one.sources, *one.locked.values()) for s in some]
     pythons = [kit for one in plans for kit in (one.kits.host_python, one.kits.smoke_python)]
     work = [one.folders.root for one in plans]

@@ -13,8 +13,8 @@ from winwheels.cli.verb import Arguments, Parser, RunOptions, RunSteps, Step, Ve
 from winwheels.errors import DeadlineReached, ReleaseError, UsageError
 from winwheels.formats.recipe import recipe_folders
 from winwheels.planning.plan import Plan
-from winwheels.planning.planner import this_machine
 from winwheels.system import files, places
+from winwheels.system.machine import this_machine
 from winwheels.wording import count, some
 
 if TYPE_CHECKING:

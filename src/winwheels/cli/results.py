@@ -12,9 +12,8 @@ from winwheels.cli.verb import Arguments
 from winwheels.errors import UnreadableError
 from winwheels.formats.manifest import read_manifest
 from winwheels.pipeline import preflight
-from winwheels.pipeline.execution import workplace
+from winwheels.pipeline.execution import plan_for, workplace
 from winwheels.planning.plan import Plan
-from winwheels.planning.planner import make_plan, this_machine
 from winwheels.workdir import stage
 
 
@@ -64,7 +63,7 @@ def smoke_given_wheel(arguments: Arguments) -> None:
     request = flags.request_from(arguments)
     if not request.python and re.fullmatch(r"cp3\d+t?", abi):
         request = replace(request, python=abi)
-    plan = make_plan(request, this_machine())
+    plan = plan_for(request)
     preflight.check(plan, ["smoke"])
     # Others' wheels often count on the redistributable. That is the audit's finding, not ours.
     findings = inspection.inspect(packages).findings

@@ -21,9 +21,8 @@ from winwheels.errors import EditsError, UsageError
 from winwheels.formats import cuda
 from winwheels.formats.toolchain import check_host, choose_toolchain
 from winwheels.pipeline import preflight
-from winwheels.pipeline.execution import workplace
+from winwheels.pipeline.execution import plan_for, workplace
 from winwheels.planning.plan import Plan
-from winwheels.planning.planner import make_plan, this_machine
 from winwheels.system import files, places, process
 from winwheels.workdir import leases, stage
 
@@ -99,7 +98,7 @@ def _cmake_and_ninja() -> list[Path]:
 
 
 def _steps(chain: Chain, arguments: Arguments) -> Sequence[Step]:
-    plan, command = make_plan(flags.request_from(arguments), this_machine()), _command(arguments)
+    plan, command = plan_for(flags.request_from(arguments)), _command(arguments)
     check_host(plan.toolchain, preflight.plan_command(plan))
     if arguments.smoke:
         preflight.check(plan, ["smoke"])

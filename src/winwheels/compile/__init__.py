@@ -1,6 +1,6 @@
 """The compile stage: CMake and Ninja, directly or through the source's own backend."""
 
-from winwheels.compile.incremental.inputs import inputs
+from winwheels.compile.incremental import inputs
 from winwheels.planning.plan import Plan
 from winwheels.workdir.stage import Outcome, Stage
 
@@ -11,4 +11,4 @@ def _run(plan: Plan, before: Outcome) -> Outcome:
     return build(plan, before)
 
 
-STAGE = Stage("compile", inputs, _run)
+STAGE = Stage("compile", inputs.of_stage, _run)

@@ -18,10 +18,12 @@ from winwheels.compile.steps import Steps
 from winwheels.errors import CommandError
 from winwheels.formats.manifest import Cost
 from winwheels.planning import backends
+from winwheels.planning.locked_tools import ccache_kit
 from winwheels.planning.plan import Plan
 from winwheels.system import files, places
 from winwheels.tools import environment
 from winwheels.tools.activate import build_environment
+from winwheels.tools.runtime import check_runtime
 from winwheels.wording import count, some, time_text
 from winwheels.workdir import source_tree, user_files
 from winwheels.workdir.stage import Outcome
@@ -40,6 +42,8 @@ def _build(plan: Plan, before: Outcome, env: dict[str, str], farm: Farm) -> Outc
     setup.lay_out(plan, env)
     setup.unpack_needs(plan)
     product = backends.of(plan).product(folders)
+    for warning in check_runtime(plan.toolchain, env):
+        console.say(warning, "tools")
     for pattern in (*plan.toolchain.runtime, *plan.toolchain.licenses):
         environment.expand(pattern, env)  # an unknown variable must not wait for the wheel stage
     for earlier in (folders.install, folders.backend_wheel):
@@ -55,7 +59,7 @@ def _build(plan: Plan, before: Outcome, env: dict[str, str], farm: Farm) -> Outc
     run = Run(plan, env, farm)
     try:
         with source_tree.building(folders), console.progress("compile") as run.advance:
-            Steps(plan, run, files.digest(inputs.inputs(plan, before))).all()
+            Steps(plan, run, files.digest(inputs.of_stage(plan, before))).all()
     finally:
         cached, sent = ccache.results(plan), farm.results()
     outputs = [entry.path for _, entry in files.walk(product)]
@@ -112,7 +116,7 @@ def _start_log(log: Path) -> None:
 def _versions(plan: Plan, env: dict[str, str]) -> dict[str, Any]:
     wheels = (parse_wheel_filename(package.name) for package in plan.kits.build.packages)
     versions: dict[str, str] = {name: str(version) for name, version, *_ in wheels}
-    cache = windows_cache.kit().packages if env.get(windows_cache.VARIABLE) else ()
+    cache = ccache_kit().packages if env.get(windows_cache.VARIABLE) else ()
     for package in (*plan.kits.toolchain.packages, *plan.kits.host_python.packages, *cache):
         name, version, _ = package.name.rsplit("-", 2)
         if name in ("python", "clang", "lld", "ccache"):

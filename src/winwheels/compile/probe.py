@@ -8,7 +8,6 @@ from pathlib import Path
 
 from winwheels.errors import MachineError
 from winwheels.explain import explain
-from winwheels.planning.invocation import program
 from winwheels.planning.plan import Plan
 from winwheels.system import files, process
 from winwheels.tools.environment import expand
@@ -33,7 +32,7 @@ class _Probe:
             files.write(self.folder / name, text)
 
     def runs(self, tool: str, *words: str) -> bool:
-        command = [str(program(self.plan.kits.build, tool)), *words]
+        command = [str(self.plan.kits.build.program(tool)), *words]
         return process.logged(command, env=self.env, cwd=self.folder, log=self.log, limit=600) == 0
 
     def builds(self, *more: str) -> bool:
@@ -42,7 +41,7 @@ class _Probe:
         return self.runs("cmake", "-GNinja", *defines, *more, "-Bb") and self.runs("ninja", "-Cb")
 
     def recorded(self) -> str:
-        command = [str(program(self.plan.kits.build, "ninja")), "-Cb", "-t", "deps"]
+        command = [str(self.plan.kits.build.program("ninja")), "-Cb", "-t", "deps"]
         return process.capture(command, env=self.env, cwd=self.folder).output
 
 

@@ -7,7 +7,6 @@ from winwheels.compile.incremental import ninja, shadowed_headers, stale_files
 from winwheels.compile.run import Run
 from winwheels.errors import CommandError
 from winwheels.planning import backends
-from winwheels.planning.invocation import program
 from winwheels.planning.plan import Plan
 from winwheels.system import files, process
 from winwheels.wording import count
@@ -18,7 +17,7 @@ _AT_ONCE = 150  # names on one command line, of which Windows takes 32,767 chara
 class Steps:
     def __init__(self, plan: Plan, run: Run, inputs: str) -> None:
         self.plan, self.run, self.inputs, self.build = plan, run, inputs, plan.folders.build
-        self.ninja = (program(plan.kits.build, "ninja").as_posix(), "-C", self.build.as_posix())
+        self.ninja = (plan.kits.build.program("ninja").as_posix(), "-C", self.build.as_posix())
         self.configured = self.build / "winwheels-generated"
         backend = backends.of(plan)
         self.phases, self.product = backend.phases(plan), backend.product(plan.folders)

@@ -10,28 +10,20 @@ from winwheels import console
 from winwheels.compile import ccache, probe, setup
 from winwheels.errors import FetchError
 from winwheels.fetch.gather import gather
-from winwheels.formats.lock import read_lock
 from winwheels.formats.source import Source
-from winwheels.planning.plan import Kit, Plan
-from winwheels.system import files, places
+from winwheels.planning.locked_tools import ccache_kit
+from winwheels.planning.plan import Plan
+from winwheels.system import files
 from winwheels.tools import kits
 
 VARIABLE = "WINWHEELS_LOCKED_CCACHE"
-
-
-def kit() -> Kit:
-    locks = (root / "toolchains" / "ccache.lock" for root in reversed(places.roots()))
-    sets = read_lock(next(lock for lock in locks if lock.is_file())).sets.values()
-    packages = tuple(source for one in sets for source in one.sources())
-    name = f"ccache-{files.digest([package.sha256 for package in packages])[:10]}"
-    return Kit(places.tools() / name, packages)
 
 
 def fetch(plan: Plan) -> tuple[Source, ...]:
     """For a later build with no network. Gives the packages, if the plan wants and has them."""
     if VARIABLE in plan.toolchain.compiler_cache and ccache.is_on(plan):
         try:
-            gather(packages := kit().packages, offline=plan.request.offline)
+            gather(packages := ccache_kit().packages, offline=plan.request.offline)
             return packages
         except FetchError:
             console.say("ccache cannot be had, so a build with no network goes without", "fetch")
@@ -39,7 +31,7 @@ def fetch(plan: Plan) -> tuple[Source, ...]:
 
 
 def install(*, offline: bool) -> Path:
-    kits.fetch([ours := kit()], offline=offline)
+    kits.fetch([ours := ccache_kit()], offline=offline)
     kits.install(ours)
     return ours.prefix / "Library" / "bin" / "ccache.exe"
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 
 from winwheels import console
-from winwheels.errors import DeadlineReached, Failure, as_failure
+from winwheels.errors import DeadlineReached, Failure, UsageError, as_failure
 from winwheels.planning.plan import Plan
 from winwheels.system import files, places, process
 from winwheels.version import version
@@ -47,6 +47,8 @@ def recording(plan: Plan | None, task: str, describe: Describe) -> Iterator[None
         raise
     except (Exception, SystemExit) as error:
         if isinstance(error, SystemExit) and error.code in _NO_FAILURE:
+            raise
+        if isinstance(error, UsageError) and not plan:  # a slip in typing must not erase a record
             raise
         # The build inside a release or a rehearsal has recorded more than we could.
         inner = last_failure()
@@ -90,7 +92,7 @@ def _record(
 def _logs(plan: Plan) -> dict[Path, tuple[int, int]]:
     """Each log with its time and size, the newest last."""
     found = {}
-    for log in plan.folders.log("any").parent.glob("*.log"):
+    for log in plan.folders.logs.glob("*.log"):
         with suppress(OSError):
             if not log.name.endswith(".previous.log"):
                 found[log] = (log.stat().st_mtime_ns, log.stat().st_size)

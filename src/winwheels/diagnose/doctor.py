@@ -23,8 +23,9 @@ from winwheels.formats.toolchain import (
 )
 from winwheels.pipeline import preflight
 from winwheels.planning.locked_tools import toolchain_kit
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
 from winwheels.system import places
+from winwheels.system.machine import this_machine
 from winwheels.tools import cuda_toolkit, visual_studio, wine
 from winwheels.tools.activate import activate_alone
 from winwheels.tools.host_packages import how_to_install
@@ -145,13 +146,14 @@ def _toolchain(name: str) -> str:
             else "installs itself on first use"
         )
         return f"{toolchain.summary} ({state})"
-    check_runtime(toolchain, activate_alone(toolchain, offline=True))
+    warnings = check_runtime(toolchain, activate_alone(toolchain, offline=True))
     instance, toolset = visual_studio.find(toolchain)
     others = [
         one for found in visual_studio.instances() for one in found.toolsets if one != toolset
     ]
     also = f"; other toolsets: {', '.join(others)}" if others else ""
-    return f"toolset {toolset} and SDK {toolchain.sdk}, from {instance.path}{also}"
+    found = f"toolset {toolset} and SDK {toolchain.sdk}, from {instance.path}{also}"
+    return "\n".join([found, *warnings])
 
 
 def _language(toolchain: Toolchain) -> Check:

@@ -1,13 +1,13 @@
 """Reads a log of any size and encoding in blocks, and yields only the lines worth a closer look."""
 
 import codecs
+import json
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
 from winwheels.errors import UnreadableError
-from winwheels.system.text import encoding_of
 
 _BLOCK = 1 << 20
 _LONGEST_LINE = 2000  # characters kept around a hint; a linker's command line can be megabytes
@@ -33,7 +33,7 @@ def _blocks(log: Path | IO[bytes], start: int) -> Iterator[tuple[int, str, str]]
         number = 1
         while start and (left := start - file.tell()) and (skipped := file.read(min(left, _BLOCK))):
             number += skipped.count(b"\n")
-        decoder = codecs.getincrementaldecoder(encoding_of(data))("replace")
+        decoder = codecs.getincrementaldecoder(json.detect_encoding(data))("replace")
         data = data or file.read(_BLOCK)
         text = ""
         while data:

@@ -12,11 +12,11 @@ from winwheels.workdir.stage import Inputs, Outcome, Stage
 
 
 def _inputs(plan: Plan, before: Outcome) -> Inputs:
-    pins = {
-        f"{source.name} ({source.pin[:8]})": f"{source.tag} {source.submodules}"
-        for source in plan.sources
-    }
-    return {"WINWHEELS_CACHE": str(places.cache()), **pins}
+    inputs = {"WINWHEELS_CACHE": str(places.cache())}
+    for source in plan.sources:
+        name = f"{source.name} ({source.pin[:8]})"
+        inputs[name] = inputs.get(name, "") + f"{source.pin} {source.tag} {source.submodules};"
+    return inputs
 
 
 def _run(plan: Plan, before: Outcome) -> Outcome:
@@ -40,11 +40,8 @@ def with_needs(plan: Plan) -> None:
     from winwheels.fetch.gather import gather
     from winwheels.fetch.parallel import joined
 
-    plans = [plan]
-    for one in plans:
-        plans += one.needs
     failures = []
-    for one in plans:
+    for one in plan.with_needs:
         try:
             with stage.in_time(plan, "while fetching"):
                 wanted = () if one.folders.source.exists() else one.sources

@@ -11,7 +11,7 @@ from winwheels.fetch import git
 from winwheels.fetch.download import local_path, public
 from winwheels.formats.document import SIZE_LIMIT
 from winwheels.formats.source import Source
-from winwheels.system.text import encoding_of
+from winwheels.system.text import decode
 
 
 def with_hashes(sources: Sequence[Source]) -> tuple[Source, ...]:
@@ -48,7 +48,7 @@ def read_value(repository: Source, reference: str) -> str:
         data = (local_path(repository.url) / name).read_bytes()
     else:
         data = git.read_file(repository.commit, name, SIZE_LIMIT)
-    text = data.decode(encoding_of(data), "replace")
+    text = decode(data)
     if not keys:
         return text.strip()
     try:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from winwheels.errors import FetchError, RecipeError, UnreadableError, suggest
-from winwheels.fetch import archives, folder, git, store
+from winwheels.fetch import archives, git, local_source, store
 from winwheels.fetch.archives import Member
 from winwheels.fetch.links import Reach
 from winwheels.fetch.scratch import Content, Scratch
@@ -23,6 +23,7 @@ from winwheels.wording import some
 MEMBER_LIMIT = 500_000
 _NAME_LIMIT = 4096
 _OF_MACOS = ("__MACOSX", "._", ".DS_Store")  # what it adds to an archive
+_HOW_CONDA_BUILT_IT = ("info/recipe", "info/test")
 _LEAVE_OUT = "If the build does without it, add it to the source's `exclude`."
 
 
@@ -89,11 +90,14 @@ class Tree:
                 f"{source.name} has no member '{top}'.", suggest(top, sorted(choices))
             )
         prefix = f"{top}/" if top else ""
+        exclude = source.exclude
+        if source.conda and not source.member:
+            exclude += _HOW_CONDA_BUILT_IT
 
         def chosen(listed: Iterable[str]) -> Iterator[tuple[str, str]]:
             for name in listed:
                 inner = name.removeprefix(prefix)
-                if name.startswith(prefix) and not _excluded(inner, source.exclude):
+                if name.startswith(prefix) and not _excluded(inner, exclude):
                     yield name, posixpath.join(source.into, inner)
 
         if missing := [name for name, _ in chosen(in_lfs)]:
@@ -208,7 +212,7 @@ def _members(source: Source) -> Iterator[Member]:
         globs = () if source.member else source.exclude
         yield from git.checked_out(source, lambda name: _excluded(name, globs))
     elif source.is_folder:
-        yield from folder.members(source)
+        yield from local_source.members(source)
     elif source.unpack:
         yield from archives.members(store.path_of(source.sha256), source.name)
     else:

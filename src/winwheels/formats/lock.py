@@ -62,6 +62,10 @@ class Lock(Table, frozen=True):
     format: Literal[1] = 1
     sets: dict[str, LockedSet] = {}
 
+    def sources(self) -> tuple[Source, ...]:
+        """Those of all its sets, for a lock of conda packages."""
+        return tuple(source for locked in self.sets.values() for source in locked.sources())
+
 
 def read_lock(path: Path) -> Lock:
     return document.load(path, Lock) if path.is_file() else Lock()

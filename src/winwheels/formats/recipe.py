@@ -23,7 +23,7 @@ Strings = tuple[str, ...]
 _INHERITED = (
     *("needs", "subdirectory", "options", "env", "build_requires", "tools"),
     *("memory_per_job", "disk", "longest_path", "oldest_cuda", "cuda_arch"),
-    *("licenses", "runtime", "accept", "without", "patches", "also"),
+    *("licenses", "runtime", "accept", "without", "patches", "also", "submodules", "exclude"),
 )
 _CONDITIONS = ("abi", "toolchain", "cuda", "cudnn", "quick", "rehearsal", "name")
 
@@ -51,6 +51,10 @@ class Settings(Table, frozen=True):
     """Keys that can stand at the top, in a version or in a `when` block."""
 
     sources: Annotated[tuple[Source, ...], doc("Unpacked in order into one tree.")] = ()
+    submodules: Annotated[
+        Strings, doc("Paths to add to each git source's `submodules`, in place of all.")
+    ] = ()
+    exclude: Annotated[Strings, doc("Globs to add to each source's `exclude`.")] = ()
     without: Annotated[Strings, doc("Names of other blocks' sources to leave out.")] = ()
     patches: Annotated[
         tuple[Name, ...], doc("More subfolders of `patches/RECIPE/VERSION` to apply.")

@@ -1,11 +1,13 @@
 """recipes/NAME/releases.toml: facts about upstream's releases, whether or not they are pinned."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
 
+from winwheels.errors import UsageError
 from winwheels.formats import document
 from winwheels.formats.cuda import numbers
 from winwheels.formats.document import Table
@@ -61,7 +63,8 @@ def pairing_notes(folder: Path, version: str) -> Iterator[str]:
     """A pair is written down in one recipe, and shown in the plans of both."""
     yield from _partners(folder, version)
     for other in recipe_folders().values():
-        yield from _releases_for(other, folder.name, version)
+        with suppress(UsageError):  # a fault in another recipe is for its own plan to report
+            yield from _releases_for(other, folder.name, version)
 
 
 def advice_for_partner_version(folder: Path, typed: str) -> str:

@@ -61,7 +61,7 @@ def with_sources(plan: Plan, use: Callable[[Tree], T]) -> T:
         return use(remembered)
     # The fetch stage may have run long ago. Git checks its own objects as they are read.
     gather((source for source in plan.sources if source.sha256), offline=plan.request.offline)
-    with series.unpacked(plan.sources, plan.folders.root / "unpack") as tree:
+    with series.unpacked(plan.sources, plan.folders.unpacking) as tree:
         pristine.remember(plan.folders, _sources_digest(plan), tree)
         return use(tree)
 

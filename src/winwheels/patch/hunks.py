@@ -1,12 +1,11 @@
 """Applies and writes the hunks of one file, whatever the line ends and encodings of either side."""
 
 import difflib
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-
-from winwheels.system.text import encoding_of
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 _NO_NEWLINE = "\\ No newline at end of file"
@@ -156,7 +155,7 @@ def _locate(
 
 
 def is_text(data: bytes) -> bool:
-    return b"\0" not in data or encoding_of(data) == "utf-16"
+    return b"\0" not in data or json.detect_encoding(data) == "utf-16"
 
 
 def plain_lines(data: bytes) -> list[str]:

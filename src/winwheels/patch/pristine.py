@@ -13,7 +13,7 @@ import msgspec
 
 from winwheels.fetch.scratch import Content
 from winwheels.fetch.unpack import Tree
-from winwheels.planning.plan import Folders
+from winwheels.planning.folders import Folders
 from winwheels.system import files
 
 _ELSEWHERE = -1  # the number of a content that is not in scratch space
@@ -31,23 +31,15 @@ class Table(msgspec.Struct):
     size_limit: float
 
 
-def _table_path(folders: Folders) -> Path:
-    return folders.root / "stamps" / "sources.json"
-
-
-def _originals(folders: Folders) -> Path:
-    return folders.root / "originals"
-
-
 class Remembered(Tree):
     def __init__(self, folders: Folders, sources: str) -> None:
         try:
-            table = msgspec.json.decode(_table_path(folders).read_bytes(), type=Table)
+            table = msgspec.json.decode(folders.unpacked_sources.read_bytes(), type=Table)
         except (FileNotFoundError, msgspec.DecodeError):
             raise NotKept from None
         if table.sources != sources:
             raise NotKept
-        super().__init__(folders.root / "unpack")
+        super().__init__(folders.unpacking)
         self.files, self.links = dict(table.files), table.links
         self.folders, self.size_limit = set(table.folders), table.size_limit
         self._work, self._table = folders, table
@@ -66,7 +58,7 @@ class Remembered(Tree):
 
     def _load(self, content: Content) -> Content:
         in_tree = self._work.source / self._names[content.sha256]
-        for path in (_originals(self._work) / content.sha256, in_tree):
+        for path in (self._work.originals / content.sha256, in_tree):
             if path.is_file() and path.stat().st_size == content.size:
                 with path.open("rb") as file:
                     found = self.store(file, content.size, content.executable)
@@ -80,17 +72,17 @@ def remember(folders: Folders, sources: str, tree: Tree) -> None:
     tree.drop_copies()
     contents = {name: Content(_ELSEWHERE, *one[1:]) for name, one in tree.files.items()}
     table = Table(sources, contents, tree.links, sorted(tree.folders), tree.size_limit)
-    files.write(_table_path(folders), msgspec.json.encode(table))
+    files.write(folders.unpacked_sources, msgspec.json.encode(table))
 
 
 def keep(folders: Folders, tree: Tree, replaced: Iterable[Content]) -> None:
     """Let `originals/` hold these contents, and no others."""
     wanted = {content.sha256: content for content in replaced}
-    for name, entry in files.walk(_originals(folders)):
+    for name, entry in files.walk(folders.originals):
         if name in wanted and files.sha256_of(Path(entry)) == name:
             del wanted[name]
         else:
             files.remove(Path(entry))
     for name, content in wanted.items():
-        with files.staged(_originals(folders) / name) as partial:
+        with files.staged(folders.originals / name) as partial:
             shutil.copyfile(tree.path_of(content), partial)

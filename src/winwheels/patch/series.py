@@ -1,5 +1,6 @@
 """Makes the patched tree in scratch space. The work tree sees it only if every patch applied."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -14,7 +15,7 @@ from winwheels.patch import changes, diff
 from winwheels.patch.diff import Change
 from winwheels.patch.hunks import BadPatch
 from winwheels.planning.plan import File
-from winwheels.system.text import encoding_of, read_text
+from winwheels.system.text import read_text
 
 SIZE_LIMIT = 16 << 20
 
@@ -42,7 +43,9 @@ def _text(path: Path) -> str:
     """Where the patch's own lines end in LF, a CR belongs to the file that is patched."""
     text = read_text(path, SIZE_LIMIT, stray_bytes="surrogateescape")
     data = path.read_bytes()
-    if encoding_of(data) == "utf-8-sig" and not re.search(rb"(?m)^(@@ -|diff ).*\r", data):
+    if json.detect_encoding(data).startswith("utf-8") and not re.search(
+        rb"(?m)^(@@ -|diff ).*\r", data
+    ):
         return data.decode("utf-8-sig", "surrogateescape") if b"\n" in data else text
     return text
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from winwheels.fetch.unpack import Tree
-from winwheels.planning.plan import Folders
+from winwheels.planning.folders import Folders
 from winwheels.system import files
 from winwheels.workdir import user_files
 from winwheels.workdir.source_tree import (

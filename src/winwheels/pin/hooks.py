@@ -11,10 +11,10 @@ from winwheels.formats.request import Request
 from winwheels.formats.toolchain import check_host
 from winwheels.pin.project import Project
 from winwheels.pipeline.execution import workplace
-from winwheels.planning.invocation import program
 from winwheels.planning.plan import Plan
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
 from winwheels.system import files, process
+from winwheels.system.machine import this_machine
 from winwheels.tools.activate import build_environment
 
 _LIMIT = 600
@@ -66,7 +66,7 @@ class Backend:
             env = build_environment(plan)
             setup.lay_out(plan, env)
             files.remove(log)
-            command: list[str | Path] = [program(plan.kits.build, "python"), "-c", script, answer]
+            command: list[str | Path] = [plan.kits.build.program("python"), "-c", script, answer]
             folder = source / self._project.subdirectory
             if process.logged(command, env=proxy | env, cwd=folder, log=log, limit=_LIMIT) != 0:
                 raise Failure(f"it failed; see {log}", "")

@@ -26,8 +26,9 @@ from winwheels.pin.own_tests import find_tests
 from winwheels.pin.project import Project
 from winwheels.pin.requirements import lock_source, resolvable
 from winwheels.planning.choice import choose
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.planning.planner import make_plan
 from winwheels.system import files, places
+from winwheels.system.machine import this_machine
 from winwheels.wording import some
 
 

@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from winwheels.errors import RecipeError
 from winwheels.fetch.unpack import Tree
-from winwheels.system.text import encoding_of
+from winwheels.system.text import decode
 
 _WITHOUT_BUILD_SYSTEM = "setuptools>=40.8.0"  # what PEP 517's front ends take then
 
@@ -28,7 +28,7 @@ class Project:
         """A file's text, or '' if there is no such file."""
         content = self.tree.files.get(self._prefix + name)
         data = self.tree.read(content) if content else b""
-        return data.decode(encoding_of(data), "replace").replace("\r\n", "\n")
+        return decode(data).replace("\r\n", "\n")
 
     @cached_property
     def _pyproject(self) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from email.parser import HeaderParser
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,15 +21,16 @@ from winwheels.formats.lock import (
     project_of,
     read_lock,
 )
-from winwheels.formats.recipe import Settings, When, merge
+from winwheels.formats.recipe import When, merge
+from winwheels.formats.tool_locks import DEFAULT_PYTHON, python_lock, pythons
 from winwheels.formats.toolchain import Toolchain, find_toolchain, toolchain_files
 from winwheels.pin.hooks import Backend
 from winwheels.pin.project import Project
 from winwheels.pin.resolve import can_resolve, extend, resolve, write_lock
 from winwheels.pin.version import own_copy
 from winwheels.planning import backends
-from winwheels.planning.choice import Choice, choose
-from winwheels.planning.locked_tools import DEFAULT_PYTHON, python_lock, pythons, recipe_lock
+from winwheels.planning.choice import Choice, choose, select
+from winwheels.planning.locked_tools import recipe_lock
 from winwheels.planning.planner import request_for
 from winwheels.system import places
 from winwheels.wording import count
@@ -48,7 +50,7 @@ def lock_source(choice: Choice, project: Project, scratch: Path) -> None:
     earlier = read_lock(recipe_lock(choice.folder, choice.request.version)).sets
     backend = Backend(choice.request, project, scratch)
     # The backend runs with the earlier lock if that will do, so that its versions stay.
-    wanted = dict(_wanted_sets(choice, project.to_build, project.to_run, {}))
+    wanted = dict(wanted_sets(choice, project.to_build, project.to_run, {}))
     python = choice.request.python
     if is_resolved := any(_falls_short(earlier.get(n), one, python) for n, one in wanted.items()):
         lock_requirements(choice, project.to_build, project.to_run)
@@ -117,7 +119,7 @@ def lock_requirements(
     """`may_extend`: a set that stays is resolved for the Pythons that it lacks."""
     version = choice.request.version
     sets = dict(read_lock(recipe_lock(choice.folder, version)).sets)
-    for name, wanted in _wanted_sets(choice, to_build, to_run, dynamic or {}):
+    for name, wanted in wanted_sets(choice, to_build, to_run, dynamic or {}):
         if not wanted.wants:
             sets.pop(name, None)
             continue
@@ -143,7 +145,7 @@ def _without(distribution: str, locked: LockedSet) -> LockedSet:
     return replace(locked, files=tuple(f for f in locked.files if project_of(f.split()[1]) != ours))
 
 
-def _wanted_sets(
+def wanted_sets(
     choice: Choice, to_build: list[str], to_run: list[str], dynamic: Mapping[Platform, list[str]]
 ) -> Iterator[tuple[str, LockedSet]]:
     """One lock serves both hosts and every variant."""
@@ -157,7 +159,7 @@ def _wanted_sets(
 
     for host, platform in PLATFORMS.items():
         here = [one for one in map(find_toolchain, toolchain_files()) if one.host == host]
-        settings = merge([block for block in blocks if _serves_any(block, here)])
+        settings = select(blocks, partial(_serves_any, here))
         builds = for_index([*to_build, *settings.build_requires, *dynamic.get(platform, []), *ours])
         yield f"build {platform}", LockedSet("pypi", platform, builds if settings.sources else ())
         yield f"tools {platform}", LockedSet("conda", platform, settings.tools)
@@ -197,5 +199,5 @@ def _held(wanted: LockedSet) -> tuple[str, ...]:
     return tuple(f"{project}=={version}" for project, version in versions.items())
 
 
-def _serves_any(block: Settings, toolchains: list[Toolchain]) -> bool:
-    return not isinstance(block, When) or any(block.serves(t.abi, t.lineage) for t in toolchains)
+def _serves_any(toolchains: list[Toolchain], block: When) -> bool:
+    return any(block.serves(toolchain.abi, toolchain.lineage) for toolchain in toolchains)

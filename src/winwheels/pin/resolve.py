@@ -25,7 +25,7 @@ from winwheels.fetch.registries import Link
 from winwheels.formats import cpython, target
 from winwheels.formats.lock import Lock, LockedSet
 from winwheels.formats.source import Source
-from winwheels.planning.locked_tools import DEFAULT_PYTHON, pythons
+from winwheels.formats.tool_locks import DEFAULT_PYTHON, pythons
 from winwheels.system import files, process
 
 _GLIBC = 28  # the oldest that a Linux host may have: 2.28, as in Debian 10

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from winwheels.pipeline.execution import workplace
-from winwheels.planning.plan import Folders, Plan
+from winwheels.planning.folders import Folders
+from winwheels.planning.plan import Plan
 from winwheels.system import files
 from winwheels.wording import some
 from winwheels.workdir import file_times, source_tree, stage, user_files
@@ -27,7 +28,7 @@ def clean(plan: Plan, name: str, *, dry_run: bool) -> list[str]:
                 stage.forget(plan, "compile")
                 user_files.rescue(folders, source_tree.read_ledger(folders).made)
                 _remove_whole(folders, paths)
-                files.remove(folders.root / "stamps" / "tree.json")
+                files.remove(folders.ledger)
             else:
                 _remove_whole(folders, paths)
     lines = [f"{'would remove' if dry_run else 'removed'} {path}" for path in paths]
@@ -45,8 +46,8 @@ def _made_by(plan: Plan, name: str) -> list[Path]:
             folders.source,
         ],  # a build tree relies on what it wrote there
         "compile": compiled,
-        "wheel": [folders.root / "wheel"],
-        "smoke": [folders.root / "smoke"],
+        "wheel": [folders.wheel],
+        "smoke": [folders.smoke],
     }.get(name, [])
 
 

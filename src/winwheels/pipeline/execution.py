@@ -1,18 +1,30 @@
 """One plan on its way through the stages, with its work folder locked meanwhile."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from msgspec.structs import replace
 
 from winwheels import compile, console, fetch, patch
+from winwheels.fetch import local_source
+from winwheels.formats.request import Request
 from winwheels.pipeline import preflight
-from winwheels.planning.plan import Plan
+from winwheels.planning.plan import JobPools, Plan
+from winwheels.planning.planner import make_plan
 from winwheels.system import files, places
+from winwheels.system.machine import Machine, this_machine
 from winwheels.tools import integrity
 from winwheels.workdir import file_times, stage, user_files
 from winwheels.workdir.stage import Outcome, Stage
+
+
+def plan_for(request: Request, machine: Machine | None = None) -> Plan:
+    """The plan, with what planning does not look at: this machine, and the files of --source."""
+    plan = make_plan(request, machine or this_machine())
+    if not request.source:
+        return plan
+    checkout, *others = plan.sources
+    return replace(plan, sources=(local_source.with_hash(checkout), *others))
 
 
 def run(
@@ -90,12 +102,8 @@ def share(plan: Plan, builds: int) -> Plan:
     a stage, so nothing is compiled again for this.
     """
 
-    def divided(number: int) -> int:
-        return max(1, number // builds)
-
-    pools = {
-        name: re.sub(r"(?<==)\d+", lambda size: str(divided(int(size[0]))), value)
-        for name, value in plan.options.items()
-        if name == "CMAKE_JOB_POOLS"
-    }
-    return replace(plan, jobs=divided(plan.jobs), options=plan.options | pools)
+    pools = JobPools(max(1, plan.pools.link // builds), max(1, plan.pools.cuda // builds))
+    options = dict(plan.options)
+    if options[JobPools.OPTION] == str(plan.pools):  # or the recipe has set its own
+        options[JobPools.OPTION] = str(pools)
+    return replace(plan, jobs=max(1, plan.jobs // builds), pools=pools, options=options)

@@ -9,7 +9,6 @@ from winwheels.fetch import git, store
 from winwheels.fetch.gather import gather
 from winwheels.fetch.hashes import with_hashes
 from winwheels.formats.source import Source
-from winwheels.pipeline import preflight
 from winwheels.planning.plan import Plan
 from winwheels.system import files
 from winwheels.wording import count
@@ -19,7 +18,7 @@ from winwheels.workdir import stage
 def fetch_everything(plan: Plan, mirror: Path | None = None) -> None:
     """Afterwards the build needs no network: on this machine, or with the mirror on any."""
     with stage.in_time(plan, "while fetching"):
-        for one in preflight.with_needs(plan):
+        for one in plan.with_needs:
             packages = _fetch_locked_packages(one)
             if mirror:
                 gather(one.sources, offline=one.request.offline)

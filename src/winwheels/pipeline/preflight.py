@@ -58,12 +58,6 @@ def plan_command(plan: Plan) -> str:
     return f"`doit plan:{plan.recipe} --toolchain {plan.toolchain.name}`"
 
 
-def with_needs(plan: Plan) -> list[Plan]:
-    """The plan, and then each one that it needs directly or not, once."""
-    plans = [plan, *(one for need in plan.needs for one in with_needs(need))]
-    return list({one.folders.root: one for one in plans}.values())
-
-
 def check_room(plans: Sequence[Plan]) -> None:
     """Every build tree stays on the disk, so a chain of builds needs the sum."""
     new = {plan.folders.root: plan for plan in plans if not plan.folders.build.exists()}.values()
@@ -85,8 +79,8 @@ def check_build_requirements(plan: Plan) -> None:
         if name == "python"
     )
     markers = {"python_full_version": python, "python_version": python.rpartition(".")[0]}
-    project, unmet = Path(plan.commands[0][-1]), []  # `python -m build ... PROJECT`
-    requirements = _build_requirements(project / "pyproject.toml")
+    unmet = []
+    requirements = _build_requirements(plan.project / "pyproject.toml")
     if plan.toolchain.host == "linux":
         for cause, fix in pep517.unsupported(map(str, requirements)):
             raise RecipeError(f"{plan.recipe} {plan.version}: {cause}.", fix)
@@ -136,10 +130,12 @@ def _check_other_machines(plan: Plan) -> None:
 def _check_compiler(plan: Plan) -> None:
     from winwheels.tools import cuda_toolkit
     from winwheels.tools.activate import activate_alone
+    from winwheels.tools.runtime import check_runtime
 
     if plan.request.cudnn:
         cuda_toolkit.require_cudnn(plan.cuda)
-    activate_alone(plan.toolchain, plan.cuda, offline=plan.request.offline)
+    env = activate_alone(plan.toolchain, plan.cuda, offline=plan.request.offline)
+    check_runtime(plan.toolchain, env)
 
 
 def check_disk(folder: Path, gib: float, detail: str = "") -> None:

@@ -94,7 +94,7 @@ def _run(plan: Plan, before: Outcome) -> Outcome:
     described = describe(plan, before.report)
     _check_name_is_free(wheel, described, is_abi3=plan.wheel.is_abi3)
     text = msgspec.json.format(files.to_json(described)) + b"\n"
-    ready = files.fresh_folder(plan.folders.root / "ready")
+    ready = files.fresh_folder(plan.folders.publishing)
     (ready / record.name).write_bytes(text)
     shutil.copyfile(built, ready / wheel.name)
     pdbs = [wheel.parent / Path(pdb).relative_to(built.parent) for pdb in before.outputs[1:]]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from winwheels.compile import ccache
 from winwheels.errors import UsageError, suggest
-from winwheels.planning.plan import Folders
+from winwheels.planning.folders import Folders
 from winwheels.system import files, places
 from winwheels.wording import some
 from winwheels.workdir import file_times, leases, source_tree, user_files
@@ -53,13 +53,11 @@ def _inside(folder: Path, pattern: str) -> list[Path]:
 def _work_trees() -> list[Path]:
     roots = dict.fromkeys([places.work(), places.rehearsal_work()])
     found = (path for root in roots for path in _inside(root, r"[^.].*") if not path.is_symlink())
-    return [
-        path for path in found if (path / "stamps" / "fetch.json").is_file() or _has_ledger(path)
-    ]
+    return [path for path in found if _is_work_folder(Folders(path))]
 
 
-def _has_ledger(root: Path) -> bool:
-    return (root / "stamps" / "tree.json").is_file()
+def _is_work_folder(folders: Folders) -> bool:
+    return folders.stamp("fetch").is_file() or folders.ledger.is_file()
 
 
 def _places() -> Iterator[tuple[str, str, Path]]:
@@ -103,7 +101,7 @@ def _edits(root: Path) -> str:
     file_times.restore(folders)
     edited, _, overwritten = source_tree.survey(folders)
     names = edited + user_files.not_of_a_backend(overwritten) + source_tree.leftovers(folders)
-    names += [name for name, _ in files.walk(root / "replaced", "replaced/")]
+    names += [name for name, _ in files.walk(folders.replaced, "replaced/")]
     beside = (path for folder in (root, folders.tree) for path in sorted(folder.glob("*")))
     names += [path.name for path in beside if path.name == ".git" or path.is_file()]
     return f"edits in {some(names)}" if names else ""

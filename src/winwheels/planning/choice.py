@@ -1,5 +1,6 @@
 """Fills in a request's defaults, checks it, and picks the recipe's settings that hold for it."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,9 +20,10 @@ from winwheels.formats.recipe import (
 )
 from winwheels.formats.releases import advice_for_missing_version
 from winwheels.formats.request import Request
+from winwheels.formats.source import Source
+from winwheels.formats.tool_locks import python_version
 from winwheels.formats.toolchain import Toolchain, choose_toolchain, toolchain_files
-from winwheels.planning import checkout
-from winwheels.planning.locked_tools import python_version
+from winwheels.system import places
 
 
 class Choice(NamedTuple):
@@ -79,17 +81,51 @@ def _for_one_run(settings: Settings, request: Request) -> Settings:
     options = {name: booleans.get(text.upper(), text) for name, text in request.defines.items()}
     first, *others = settings.sources
     if request.source:
-        first = checkout.as_source(request.source, first, request.out)
+        first = _checkout(request.source, first, request.out)
     return replace(settings, options=settings.options | options, sources=(first, *others))
+
+
+def _checkout(folder: Path, pinned: Source, out: Path) -> Source:
+    """The folder in the place of a pinned source. `fetch.local_source` gives it its hash."""
+    if not folder.is_dir():
+        raise UsageError(f"--source is {folder}, which is not a folder.", "Give your checkout.")
+    if folder.is_relative_to(places.work()):
+        raise UsageError(
+            f"--source is {folder}, which is in the folder that builds write to.",
+            "Give a checkout of your own. `doit refresh:R` keeps edits of the work tree.",
+        )
+    exclude = list(pinned.exclude)
+    for ours in (out, places.work(), places.cache()):
+        if folder in ours.parents:
+            exclude.append(ours.relative_to(folder).as_posix())
+    return Source(
+        url=f"{folder.as_uri()}/",
+        sha256="0" * 64,
+        into=pinned.into,
+        member=pinned.member if pinned.git else "",
+        exclude=tuple(exclude),
+        size_limit=pinned.size_limit,
+    )
+
+
+def select(blocks: Sequence[Settings], holds: Callable[[When], bool]) -> Settings:
+    """Merges the blocks that have no conditions, those that hold, and those that they name."""
+
+    def applies(block: Settings) -> bool:
+        return not isinstance(block, When) or holds(block)
+
+    named = {name for block in filter(applies, blocks) for name in block.also}
+    chosen = []
+    for block in blocks:
+        if applies(block) or (isinstance(block, When) and block.name in named):
+            chosen.append(block)
+    return merge(chosen)
 
 
 def _settings(
     folder: Path, blocks: tuple[Settings, ...], request: Request, toolchain: Toolchain
 ) -> Settings:
-    named = {name for block in blocks if _holds(block, request, toolchain) for name in block.also}
-    merged = merge(
-        [b for b in blocks if _holds(b, request, toolchain) or getattr(b, "name", None) in named]
-    )
+    merged = select(blocks, lambda block: _holds(block, request, toolchain))
     known = {
         "also": (merged.also, [b.name for b in blocks if isinstance(b, When) and b.name]),
         "without": (merged.without, [source.name for b in blocks for source in b.sources]),
@@ -100,7 +136,17 @@ def _settings(
                 f"{recipe_file(folder)}: `{key}` names '{stray}', which no block has.",
                 suggest(stray, choices),
             )
-    return replace(merged, sources=tuple(s for s in merged.sources if s.name not in merged.without))
+    sources = [source for source in merged.sources if source.name not in merged.without]
+    return replace(merged, sources=tuple(_completed(source, merged) for source in sources))
+
+
+def _completed(source: Source, settings: Settings) -> Source:
+    """With the `exclude` and `submodules` that stand outside any source."""
+    source = replace(source, exclude=source.exclude + settings.exclude)
+    if not (source.git and settings.submodules) or source.submodules is False:
+        return source
+    own = () if source.submodules is True else source.submodules
+    return replace(source, submodules=own + settings.submodules)
 
 
 def _rank(version: str) -> tuple[Version, str]:
@@ -157,8 +203,8 @@ def _check_conditions(folder: Path, recipe: Recipe) -> None:
                 )
 
 
-def _holds(block: Settings, request: Request, toolchain: Toolchain) -> bool:
-    return not isinstance(block, When) or (
+def _holds(block: When, request: Request, toolchain: Toolchain) -> bool:
+    return (
         block.serves(toolchain.abi, toolchain.lineage)
         and block.variant in (None, request.variant)
         and block.cuda in (None, bool(request.cuda))

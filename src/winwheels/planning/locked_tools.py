@@ -1,83 +1,53 @@
 """Chooses the locked packages of a build: compiler, Pythons, build and smoke requirements."""
 
-import re
-from functools import cache
 from pathlib import Path
 
-from winwheels.errors import RecipeError, UsageError
+from winwheels.errors import RecipeError
 from winwheels.formats import target
-from winwheels.formats.lock import PLATFORMS, Lock, Platform, project_of, read_lock
-from winwheels.formats.recipe import Settings
-from winwheels.formats.request import Request
+from winwheels.formats.lock import PLATFORMS, Platform, project_of, read_lock
 from winwheels.formats.source import Source
+from winwheels.formats.tool_locks import DEFAULT_PYTHON, python_lock, tool_lock
 from winwheels.formats.toolchain import Toolchain
+from winwheels.planning.choice import Choice
 from winwheels.planning.plan import Kit, Kits
-from winwheels.system import files, places
+from winwheels.system import places
 from winwheels.system.places import Host
 
-DEFAULT_PYTHON = "3.12"
 # A build only runs these. Any other package with compiled code may hold headers or libraries.
 _ONLY_RUN = ("cmake", "cython", "ninja", "patchelf", "pyyaml")
 
 
-@cache
-def _python_lock(roots: tuple[Path, ...]) -> Lock:
-    paths = [root / "toolchains" / "python.lock" for root in roots]
-    return read_lock(next(path for path in reversed(paths) if path.is_file()))
-
-
-@cache
-def pytest_packages(python: str = DEFAULT_PYTHON) -> tuple[Source, ...]:
-    lock = read_lock(places.BUILTIN / "toolchains" / "pytest.lock")
-    return lock.sets[target.CONDA].sources(python)
-
-
-def python_lock() -> Lock:
-    return _python_lock(tuple(places.roots()))
-
-
-def pythons() -> list[str]:
-    names = (name.split()[0] for name in python_lock().sets)
-    return list(dict.fromkeys(name for name in names if name != "build"))
-
-
-def python_version(typed: str) -> str:
-    """X.Y from 3.12, 312, cp312 or python3.12. A free-threaded one keeps its t."""
-    form = re.fullmatch(r"(?:cp|py|python)?(3)\.?(\d+t?)", typed.lower() or DEFAULT_PYTHON)
-    if not form or f"{form[1]}.{form[2]}" not in pythons():
-        raise UsageError(
-            f"Python '{typed}' is not pinned.", f"Choose from: {', '.join(pythons())}."
-        )
-    return f"{form[1]}.{form[2]}"
-
-
-def _kit(host: Host, name: str, packages: tuple[Source, ...], *bases: Kit) -> Kit:
-    pins = [package.sha256 for kit in bases for package in kit.packages]
-    pins += [package.sha256 for package in packages]
-    return Kit(places.tools(host) / f"{name}-{files.digest(pins)[:10]}", packages)
-
-
 def python_kit(version: str, platform: Platform, host: Host = places.HOST) -> Kit:
-    return _kit(host, f"python{version}", python_lock().sets[f"{version} {platform}"].sources())
+    packages = python_lock().sets[f"{version} {platform}"].sources()
+    return Kit.named(f"python{version}", packages, host)
+
+
+def pytest_packages(python: str = DEFAULT_PYTHON) -> tuple[Source, ...]:
+    return tool_lock("pytest").sets[target.CONDA].sources(python)
 
 
 def toolchain_kit(toolchain: Toolchain) -> Kit:
-    sets = read_lock(toolchain.lock_file).sets.values() if toolchain.lock_file else ()
-    return _kit(toolchain.host, "compiler", tuple(s for one in sets for s in one.sources()))
+    packages = read_lock(toolchain.lock_file).sources() if toolchain.lock_file else ()
+    return Kit.named("compiler", packages, toolchain.host)
 
 
-def openmp_kit(toolchain: Toolchain) -> Kit:
-    """The runtime that a rehearsal has too. A kit of its own keeps the compiler's cache valid."""
-    locked = read_lock(places.BUILTIN / "toolchains" / "rehearsal.lock").sets["openmp"].sources()
-    is_used = any("{openmp}" in pattern for pattern in toolchain.runtime_licenses.values())
-    own = tuple(one for one in locked if is_used and one.name.startswith("llvm-openmp-"))
-    return _kit(toolchain.host, "llvm-openmp", own)
+def openmp_kit(host: Host) -> Kit:
+    """LLVM's runtime for Windows. A kit of its own keeps the compiler's cache valid."""
+    locked = tool_lock("openmp").sources()
+    # The rest of that lock is the C runtime, which Windows and Python bring.
+    runtime = tuple(package for package in locked if package.name.startswith("llvm-openmp-"))
+    return Kit.named("llvm-openmp", runtime, host)
 
 
 def allocator_kit(host: Host) -> Kit:
-    """mimalloc, which only Linux can preload. It changes no object, so no cache key names it."""
-    locked = read_lock(places.BUILTIN / "toolchains" / "allocator.lock").sets.get(PLATFORMS[host])
-    return _kit(host, "allocator", locked.sources() if locked else ())
+    """jemalloc, which only Linux can preload. It changes no object, so no cache key names it."""
+    packages = tool_lock("allocator").sources() if host == "linux" else ()
+    return Kit.named("allocator", packages, host)
+
+
+def ccache_kit() -> Kit:
+    """For the toolchains whose compiler is the machine's."""
+    return Kit.named("ccache", tool_lock("ccache").sources())
 
 
 def recipe_lock(folder: Path, version: str) -> Path:
@@ -85,23 +55,27 @@ def recipe_lock(folder: Path, version: str) -> Path:
 
 
 def locked_for(
-    request: Request, folder: Path, name: str, wants: tuple[str, ...], python: str
+    choice: Choice, name: str, wants: tuple[str, ...], python: str
 ) -> tuple[Source, ...]:
     """One set of the recipe's lock, which must have been resolved for what the recipe wants."""
-    path = recipe_lock(folder, request.version)
+    recipe = choice.request.recipe
+    path = recipe_lock(choice.folder, choice.request.version)
     locked = read_lock(path).sets.get(name)
-    if missing := [want for want in wants if not locked or want not in locked.wants]:
+    missing = [want for want in wants if not locked or want not in locked.wants]
+    if missing:
         raise RecipeError(
-            f"{request.recipe} asks for {', '.join(missing)}, which {path} does not pin.",
-            f"Run `doit pin:{request.recipe}` with the same flags.",
+            f"{recipe} asks for {', '.join(missing)}, which {path} does not pin.",
+            f"Run `doit pin:{recipe}` with the same flags.",
         )
-    if locked and (lacking := locked.lacking(python)):
+    if not locked:
+        return ()
+    if lacking := locked.lacking(python):
         raise RecipeError(
             f"{path} has no {', '.join(lacking)} for Python {python}.",
-            f"Run `doit pin:{request.recipe}` with the same flags. It locks them, or names the "
+            f"Run `doit pin:{recipe}` with the same flags. It locks them, or names the "
             "one that has no wheel for that Python.",
         )
-    return locked.sources(python) if locked else ()
+    return locked.sources(python)
 
 
 def build_requirements(folder: Path, version: str, host: Host) -> tuple[str, ...]:
@@ -110,42 +84,53 @@ def build_requirements(folder: Path, version: str, host: Host) -> tuple[str, ...
     return locked.wants if locked else ()
 
 
-def _windows_twins(
-    request: Request, folder: Path, linux: tuple[Source, ...], python: str
-) -> tuple[Source, ...]:
-    """The Windows wheels of a cross build's requirements, for their headers and libraries."""
-    compiled = {project_of(one.pypi) for one in linux if not one.pypi.endswith("-any.whl")}
-    if not (wanted := compiled.difference(_ONLY_RUN)):
-        return ()
-    locked = locked_for(request, folder, f"build {target.CONDA}", (), python)
-    twins = {project_of(one.pypi): one for one in locked if target.WHEEL_TAG in one.pypi}
-    if "numpy" in wanted - twins.keys():  # its Linux headers would compile, to wrong code
-        raise RecipeError(
-            f"{recipe_lock(folder, request.version)} has no NumPy for Windows, with its headers.",
-            "Ask for numpy and for the sources outside any `when` block, and run "
-            f"`doit pin:{request.recipe}`.",
-        )
-    return tuple(twins[project] for project in sorted(wanted & twins.keys()))
-
-
-def choose_kits(
-    request: Request, folder: Path, toolchain: Toolchain, settings: Settings, python: str
-) -> Kits:
+def choose_kits(choice: Choice, python: str) -> Kits:
+    """`python` is the one that builds, which need not be the one that the wheel is tested on."""
+    toolchain, tested_python = choice.toolchain, choice.request.python
     host, platform = toolchain.host, PLATFORMS[toolchain.host]
     host_python = python_kit(python, platform, host)
-    standard = python_lock().sets[f"build {platform}"].sources(python)
-    own = locked_for(request, folder, f"build {platform}", settings.build_requires, python)
-    build = {project_of(package.pypi): package for package in (*standard, *own)}
-    twins = _windows_twins(request, folder, own, python) if host == "linux" else ()
-    tools = locked_for(request, folder, f"tools {platform}", settings.tools, python)
+    build = _build_packages(choice, python)
+    tools = locked_for(choice, f"tools {platform}", choice.settings.tools, python)
+    openmp = Kit.named("llvm-openmp", (), host)
+    if any("{openmp}" in pattern for pattern in toolchain.runtime_licenses.values()):
+        openmp = openmp_kit(host)
     return Kits(
         toolchain=toolchain_kit(toolchain),
-        tools=_kit(host, "tools", tools),
+        tools=Kit.named("tools", tools, host),
         host_python=host_python,
-        build=_kit(host, "build", (*build.values(), *twins), host_python),
+        build=Kit.named("build", build, host, base=host_python),
         target_python=python_kit(python, target.CONDA, host),
-        smoke_python=python_kit(request.python, target.CONDA, host),
-        smoke_pytest=_kit(host, "pytest", pytest_packages(request.python)),
-        openmp=openmp_kit(toolchain),
+        smoke_python=python_kit(tested_python, target.CONDA, host),
+        smoke_pytest=Kit.named("pytest", pytest_packages(tested_python), host),
+        openmp=openmp,
         allocator=allocator_kit(host),
     )
+
+
+def _build_packages(choice: Choice, python: str) -> tuple[Source, ...]:
+    """The standard tools, with the recipe's own versions in place of any that it has too."""
+    name = f"build {PLATFORMS[choice.toolchain.host]}"
+    standard = python_lock().sets[name].sources(python)
+    own = locked_for(choice, name, choice.settings.build_requires, python)
+    by_project = {project_of(package.pypi): package for package in (*standard, *own)}
+    if choice.toolchain.host == "windows":
+        return tuple(by_project.values())
+    return (*by_project.values(), *_windows_twins(choice, own, python))
+
+
+def _windows_twins(choice: Choice, linux: tuple[Source, ...], python: str) -> tuple[Source, ...]:
+    """The Windows wheels of a cross build's requirements, for their headers and libraries."""
+    compiled = {project_of(one.pypi) for one in linux if not one.pypi.endswith("-any.whl")}
+    wanted = compiled.difference(_ONLY_RUN)
+    if not wanted:
+        return ()
+    locked = locked_for(choice, f"build {target.CONDA}", (), python)
+    twins = {project_of(one.pypi): one for one in locked if target.WHEEL_TAG in one.pypi}
+    if "numpy" in wanted and "numpy" not in twins:  # its Linux headers would compile, to wrong code
+        path = recipe_lock(choice.folder, choice.request.version)
+        raise RecipeError(
+            f"{path} has no NumPy for Windows, with its headers.",
+            "Ask for numpy and for the sources outside any `when` block, and run "
+            f"`doit pin:{choice.request.recipe}`.",
+        )
+    return tuple(twins[project] for project in sorted(wanted & twins.keys()))

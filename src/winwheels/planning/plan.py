@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -12,8 +12,12 @@ from winwheels.formats.recipe import Acceptance
 from winwheels.formats.request import Request
 from winwheels.formats.source import Source
 from winwheels.formats.toolchain import Toolchain
+from winwheels.planning.folders import Folders
+from winwheels.system import files, places
+from winwheels.system.places import HOST, Host
 
 WINDOWS_WHEELS = "windows"  # a folder of a cross build's virtual environment
+_GIB_PER_LINK, _GIB_PER_CUDA_JOB = 4, 5
 
 
 class Kit(Struct, frozen=True):
@@ -21,6 +25,21 @@ class Kit(Struct, frozen=True):
 
     prefix: Path
     packages: tuple[Source, ...]
+
+    @classmethod
+    def named(
+        cls, name: str, packages: tuple[Source, ...], host: Host = HOST, base: "Kit | None" = None
+    ) -> "Kit":
+        """`base` is the Python that a virtual environment is made from."""
+        inherited = base.packages if base else ()
+        pins = [package.sha256 for package in (*inherited, *packages)]
+        return cls(places.tools(host) / f"{name}-{files.digest(pins)[:10]}", packages)
+
+    def program(self, name: str, host: Host = HOST) -> Path:
+        """Of a virtual environment."""
+        if host == "windows":
+            return self.prefix / "Scripts" / f"{name}.exe"
+        return self.prefix / "bin" / name
 
 
 class Kits(Struct, frozen=True):
@@ -45,69 +64,20 @@ class File(Struct, frozen=True):
     sha256: str
 
 
-class Folders(Struct, frozen=True):
-    """One build's corner of the work root. Names are short, for Windows' 260 characters."""
+class JobPools(Struct, frozen=True):
+    """How many links, and how many runs of nvcc, Ninja may start at once."""
 
-    root: Path
+    OPTION: ClassVar[str] = "CMAKE_JOB_POOLS"
 
-    @property
-    def tree(self) -> Path:
-        """What a smoke test must do without."""
-        return self.root / "t"
+    link: int
+    cuda: int
 
-    @property
-    def hidden_tree(self) -> Path:
-        return self.root / "t-hidden"
+    @classmethod
+    def for_memory(cls, gib: float) -> "JobPools":
+        return cls(max(1, int(gib / _GIB_PER_LINK)), max(1, int(gib / _GIB_PER_CUDA_JOB)))
 
-    @property
-    def source(self) -> Path:
-        return self.tree / "src"
-
-    @property
-    def build(self) -> Path:
-        return self.tree / "b"
-
-    @property
-    def install(self) -> Path:
-        return self.tree / "install"
-
-    @property
-    def needs(self) -> Path:
-        return self.tree / "needs"
-
-    @property
-    def backend_wheel(self) -> Path:
-        return self.tree / "dist"
-
-    @property
-    def setup(self) -> Path:
-        """Copies of our CMake files and the recipe's, at a plain path."""
-        return self.root / "setup"
-
-    @property
-    def options(self) -> Path:
-        """The CMake cache entries, as a script for `cmake -C`."""
-        return self.setup / "options.cmake"
-
-    @property
-    def programs(self) -> Path:
-        """Scripts that a cross build calls as its compilers and its emulator."""
-        return self.setup / "bin"
-
-    @property
-    def emulator(self) -> Path:
-        return self.programs / "under-wine"
-
-    @property
-    def home(self) -> Path:
-        return self.root / "home"
-
-    @property
-    def temp(self) -> Path:
-        return self.root / "tmp"
-
-    def log(self, stage: str) -> Path:
-        return self.root / "logs" / f"{stage}.log"
+    def __str__(self) -> str:
+        return f"winwheels_link={self.link};winwheels_cuda={self.cuda}"
 
 
 class Wheel(Struct, frozen=True, kw_only=True):
@@ -134,7 +104,6 @@ class Smoke(Struct, frozen=True, kw_only=True):
     packages: tuple[Source, ...]
     limit: int
     # The project's own tests. Their paths count from the subdirectory of the source.
-    subdirectory: str = ""
     tests: tuple[str, ...] = ()
     deselect: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
@@ -152,35 +121,64 @@ class Plan(Struct, frozen=True, kw_only=True):
     folders: Folders
     definitions: tuple[File, ...]  # the TOML files that this plan was made from
     needs: tuple["Plan", ...]
+    imported: tuple[str, ...]  # the recipes among `needs` that the build imports
     sources: tuple[Source, ...]
+    subdirectory: str  # where in the source tree the project is
     patches: tuple[File, ...]
     kits: Kits
     build: Literal["pep517", "cmake"]
+    build_python: str  # differs from `python` for a wheel that serves several
     setup_files: tuple[File, ...]  # copied to folders.setup
     path: tuple[str, ...]
     env: dict[str, str]
     options: dict[str, str]
     required: dict[str, bool]  # options whose value must survive configuring
+    compile_flags: tuple[str, ...]  # these follow a project's own
     commands: tuple[tuple[str, ...], ...]
     jobs: int
+    pools: JobPools
     disk: float
     wheel: Wheel
     smoke: Smoke
     notes: tuple[str, ...]
     unproved: str  # a warning, if no such build has ever been made
-    build_python: str  # differs from `python` for a wheel that serves several
-    imported: tuple[str, ...]  # the recipes among `needs` that the build imports
 
     @property
     def title(self) -> str:
         parts = [self.variant, self.toolchain.name, f"Python {self.python}"]
-        parts += [self.cuda and f"CUDA {self.cuda}", *self.request.modes]
+        if self.cuda:
+            parts.append(f"CUDA {self.cuda}")
+        parts += self.request.modes
         return f"{self.recipe} {self.version} ({', '.join(filter(None, parts))})"
+
+    @property
+    def project(self) -> Path:
+        """The folder with the top CMakeLists.txt or the pyproject.toml."""
+        return self.folders.source / self.subdirectory
+
+    @property
+    def link_flags(self) -> tuple[str, ...]:
+        """For the backends that call the linker without CMake."""
+        if self.request.debug_info:
+            return self.toolchain.link_flags + self.toolchain.debug_link_flags
+        return self.toolchain.link_flags
+
+    @property
+    def all_needs(self) -> list["Plan"]:
+        """Each plan that this one needs, directly or not: once, and after those that it needs."""
+        found: dict[Path, Plan] = {}
+        for need in self.needs:
+            for plan in (*need.all_needs, need):
+                found.setdefault(plan.folders.root, plan)
+        return list(found.values())
+
+    @property
+    def with_needs(self) -> list["Plan"]:
+        return [self, *self.all_needs]
 
     @property
     def locked(self) -> dict[str, tuple[Source, ...]]:
         """Every download that is not a source, by its use."""
-        kits = {name: kit.packages for name, kit in asdict(self.kits).items()}
-        return {
-            name: some for name, some in (kits | {"smoke": self.smoke.packages}).items() if some
-        }
+        by_use = {name: kit.packages for name, kit in asdict(self.kits).items()}
+        by_use["smoke"] = self.smoke.packages
+        return {use: packages for use, packages in by_use.items() if packages}

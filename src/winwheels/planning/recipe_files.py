@@ -5,12 +5,13 @@ from itertools import product
 from pathlib import Path
 
 from winwheels.errors import RecipeError, suggest
-from winwheels.formats.recipe import BasedRecipe, Recipe
-from winwheels.formats.toolchain import toolchain_files
+from winwheels.formats.recipe import BasedRecipe, Recipe, recipe_file, recipe_folder
+from winwheels.formats.toolchain import Toolchain, toolchain_files
 from winwheels.planning.choice import Choice
 from winwheels.planning.plan import File
 from winwheels.system import files, places
 from winwheels.system.text import read_text
+from winwheels.system.windows_names import LEFTOVER
 
 _PATCH = re.compile(r"[^.].*\.(patch|diff)(\.txt)?", re.IGNORECASE)  # Notepad adds the .txt
 # Notes, and what editors and file managers leave.
@@ -26,6 +27,40 @@ def hashed(path: Path, name: str = "") -> File:
 
 def files_in(folder: Path, prefix: str = "") -> tuple[File, ...]:
     return tuple(hashed(Path(entry), name) for name, entry in files.walk(folder, prefix))
+
+
+def definitions(choice: Choice) -> tuple[File, ...]:
+    """The TOML files that a plan is made from."""
+    found = [hashed(path) for path in (recipe_file(choice.folder), *choice.toolchain.files)]
+    recipe = choice.recipe
+    if isinstance(recipe, BasedRecipe):
+        found.append(hashed(recipe_file(recipe.base_folder), f"{recipe.based_on}/recipe.toml"))
+    return tuple(found)
+
+
+def setup_files(choice: Choice, scripts: dict[str, Path], imported: list[str]) -> tuple[File, ...]:
+    """What is copied to the setup folder. `scripts` are the backend's, by their names there."""
+    found = []
+    for name in ("cmake", "package"):
+        own = files_in(choice.folder / name, f"recipe/{name}/")
+        found += [file for file in own if not LEFTOVER.search(file.name)]
+    found += map(hashed, _cmake_files(choice.toolchain))
+    found += [hashed(path, name) for name, path in scripts.items()]
+    if choice.toolchain.host == "linux":
+        # A cross build imports these in place of the modules that load Windows binaries.
+        for recipe in imported:
+            modules = files_in(recipe_folder(recipe) / "cross", "python/")
+            found += [file for file in modules if file.name.endswith(".py")]
+    return tuple(found)
+
+
+def _cmake_files(toolchain: Toolchain) -> list[Path]:
+    """Ours, and the toolchain file with whatever else bears its name, for it to read."""
+    paths = sorted(Path(__file__).parent.glob("*.cmake"))
+    if toolchain.cmake_file:
+        beside = sorted(toolchain.cmake_file.parent.glob(f"{toolchain.cmake_file.stem}.*"))
+        paths += [path for path in beside if path.suffix not in (".toml", ".lock")]
+    return paths
 
 
 def find_patches(choice: Choice) -> tuple[File, ...]:
@@ -66,13 +101,13 @@ def _is_blank(path: Path) -> bool:
     return path.stat().st_size < 16 and not read_text(path, 16, stray_bytes="replace").strip()
 
 
-def _check_strays(choice: Choice, recipe_folder: Path, recipe: Recipe) -> None:
+def _check_strays(choice: Choice, folder: Path, recipe: Recipe) -> None:
     """A misplaced or misnamed patch would leave the source unpatched, and nobody would notice."""
     versions = {name.lower(): version for name, version in recipe.version_names.items()}
     roots = places.roots()
     # The patches of a recipe that another has replaced are for that one's versions.
-    roots = roots[roots.index(recipe_folder.parents[1]) :]
-    for top in (top for root in roots for top in _folders(root / "patches", recipe_folder.name)):
+    roots = roots[roots.index(folder.parents[1]) :]
+    for top in (top for root in roots for top in _folders(root / "patches", folder.name)):
         for name, entry in files.walk(top):
             if _NO_PATCH.search(name) and not _PATCH.fullmatch(entry.name):
                 continue

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from winwheels.errors import UsageError
 from winwheels.formats.request import Request
 from winwheels.planning.plan import Plan
-from winwheels.planning.planner import Machine, make_plan
+from winwheels.planning.planner import make_plan
+from winwheels.system.machine import Machine
 
 _ALWAYS = (
     "Visual Studio is a stand-in: the Linux clang-cl and lld-link do its programs' work, with "

@@ -20,7 +20,8 @@ from msgspec.structs import replace
 import winwheels
 from winwheels import console
 from winwheels.fetch import store
-from winwheels.planning.locked_tools import DEFAULT_PYTHON, allocator_kit, python_kit
+from winwheels.formats.tool_locks import DEFAULT_PYTHON
+from winwheels.planning.locked_tools import allocator_kit, python_kit
 from winwheels.planning.plan import Kit
 from winwheels.rehearsal import handover, studio
 from winwheels.system import files, places, process
@@ -105,7 +106,7 @@ class Machine:
 
     def _libraries(self) -> Path:
         """What winwheels imports, for Windows."""
-        wheels = studio.locked("winwheels")
+        wheels = studio.winwheels_libraries()
         folder = self._c / "stand-in" / f"libraries-{files.digest(wheels)[:10]}"
         if not folder.exists():
             with files.staged(folder) as partial:
@@ -160,7 +161,7 @@ def linux_paths(line: str) -> str:
 def started(work: Sequence[Path], pythons: Sequence[Kit], *, offline: bool) -> Iterator[Machine]:
     """`work` has a build's work folder, and then its needs'. One rehearsal runs at a time."""
     wine.require()
-    kits.fetch([*pythons, allocator_kit("linux")], studio.locked("winwheels"), offline=offline)
+    kits.fetch([*pythons, allocator_kit("linux")], studio.winwheels_libraries(), offline=offline)
     kits.install(allocator_kit("linux"))
     stand_in, scratch = studio.install(offline=offline), places.claim_work()
     env, prefix = environment.bare(scratch, scratch), _prefix()

@@ -4,10 +4,10 @@ import shutil
 from pathlib import Path
 
 from winwheels import console
-from winwheels.formats.lock import read_lock
 from winwheels.formats.source import Source
+from winwheels.formats.tool_locks import DEFAULT_PYTHON, tool_lock
 from winwheels.formats.toolchain import find_toolchain
-from winwheels.planning.locked_tools import DEFAULT_PYTHON, python_kit, toolchain_kit
+from winwheels.planning.locked_tools import openmp_kit, python_kit, toolchain_kit
 from winwheels.planning.plan import Kit
 from winwheels.rehearsal import sdk
 from winwheels.rehearsal.handover import INSTALLATION, SDK, TOOLSET
@@ -28,9 +28,9 @@ _PROGRAMS = {
 }
 
 
-def locked(name: str) -> tuple[Source, ...]:
-    lock = read_lock(places.BUILTIN / "toolchains" / "rehearsal.lock")
-    return lock.sets[name].sources(DEFAULT_PYTHON)
+def winwheels_libraries() -> tuple[Source, ...]:
+    """The Windows wheels of what winwheels itself imports."""
+    return tool_lock("rehearsal").sets["winwheels"].sources(DEFAULT_PYTHON)
 
 
 def llvm() -> Kit:
@@ -39,9 +39,7 @@ def llvm() -> Kit:
 
 
 def _parts() -> tuple[Kit, Kit, Kit]:
-    openmp = locked("openmp")
-    prefix = places.tools() / f"openmp-{files.digest(openmp)[:10]}"
-    return llvm(), python_kit(DEFAULT_PYTHON, "win-64"), Kit(prefix, openmp)
+    return llvm(), python_kit(DEFAULT_PYTHON, "win-64"), openmp_kit("linux")
 
 
 def install(*, offline: bool) -> Path:

@@ -12,7 +12,6 @@ from winwheels.release import wheels
 from winwheels.release.provenance import envelope, provenance
 from winwheels.release.sbom import sbom
 from winwheels.release.wheels import MANIFEST, PROVENANCE, RETEST, SBOM, Released, parameters
-from winwheels.smoke.session import KEPT_PROGRAMS
 from winwheels.system import files
 from winwheels.workdir import stage
 
@@ -27,7 +26,7 @@ def write_records(plan: Plan) -> Released:
     metadata = wheels.headers(wheels.dist_info(path, "METADATA"))
     lines = metadata.get_all("Requires-Dist", [])
     required = {canonicalize_name(Requirement(str(line)).name) for line in lines}
-    for need in wheels.all_needs(plan):
+    for need in plan.all_needs:
         if parse_wheel_filename(_built(need).name)[0] in required:
             write_records(need)
 
@@ -35,9 +34,9 @@ def write_records(plan: Plan) -> Released:
     wheel = Released(path, manifest.wheel.sha256, parameters(plan))
     if not wheel.has_passed_retest:
         files.remove(path.with_suffix(RETEST))
-    if plan.folders.root.joinpath(KEPT_PROGRAMS).is_dir():
+    if plan.folders.smoke_programs.is_dir():
         with files.staged(wheel.smoke_programs) as partial:
-            shutil.copytree(plan.folders.root / KEPT_PROGRAMS, partial)
+            shutil.copytree(plan.folders.smoke_programs, partial)
     wheels.write_json(path.with_suffix(SBOM), sbom(path, manifest))
     more = {file.name: files.sha256_of(file) for file in map(path.with_suffix, (MANIFEST, SBOM))}
     statement = provenance(manifest, wheel.parameters, more)

@@ -12,10 +12,11 @@ from winwheels import console
 from winwheels.errors import DeadlineReached, Failure, RecipeError, as_failure
 from winwheels.formats.toolchain import DEFAULTS, find_toolchain
 from winwheels.planning.plan import Plan
-from winwheels.planning.planner import Machine, make_plan
+from winwheels.planning.planner import make_plan
 from winwheels.release.sets import Build
 from winwheels.release.wheels import Parameters, Released, parameters, released
 from winwheels.system import places
+from winwheels.system.machine import Machine
 from winwheels.wording import size_text, time_text
 
 

@@ -14,8 +14,8 @@ from winwheels.formats import cuda, document
 from winwheels.formats.document import Table
 from winwheels.formats.recipe import Strings, recipe_folders
 from winwheels.formats.request import Request
+from winwheels.formats.tool_locks import python_version
 from winwheels.formats.toolchain import find_toolchain
-from winwheels.planning.locked_tools import python_version
 from winwheels.system import places
 
 FILE = "release.toml"

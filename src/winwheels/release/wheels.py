@@ -1,7 +1,6 @@
 """Released wheels. A wheel is released if the provenance beside it names its hash."""
 
 import zipfile
-from collections.abc import Iterator
 from contextlib import suppress
 from email.message import Message
 from email.parser import BytesHeaderParser
@@ -76,15 +75,9 @@ def released(folder: Path, pattern: str = "*.whl") -> list[Released]:
     return found
 
 
-def all_needs(plan: Plan) -> Iterator[Plan]:
-    for need in plan.needs:
-        yield from all_needs(need)
-        yield need
-
-
 def wheels_of(plan: Plan, among: list[Released]) -> list[tuple[Plan, Released]]:
     """The wheels of a plan's needs and then its own, each with its plan."""
-    plans = {one.folders.root: one for one in (*all_needs(plan), plan)}.values()
+    plans = [*plan.all_needs, plan]
     return [(one, w) for one in plans for w in among if w.parameters == parameters(one)]
 
 

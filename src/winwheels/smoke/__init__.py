@@ -17,6 +17,7 @@ def _inputs(plan: Plan, before: Outcome) -> Inputs:
     return {
         "the wheel": files.digest(before.digest, before.report),
         "the Python": plan.kits.smoke_python.prefix.name,
+        "the toolchain's `abi`": plan.toolchain.abi,
         "pytest": plan.kits.smoke_pytest.prefix.name,
         "`smoke-limit`": str(plan.smoke.limit),
         **{f"smoke/{file.name}": file.sha256 for file in plan.smoke.files},

@@ -5,7 +5,6 @@ from pathlib import Path
 from winwheels.compile import setup
 from winwheels.errors import SmokeError
 from winwheels.explain import explain
-from winwheels.planning.invocation import program
 from winwheels.planning.plan import Plan
 from winwheels.system import process
 from winwheels.tools.activate import tool_environment
@@ -22,7 +21,7 @@ def build(plan: Plan, folder: Path, prefix: Path) -> Path:
     # The toolchain's settings, and none of the recipe's: the package has to bring what it needs.
     options = {n: expand(plan.options[n], env) for n in plan.toolchain.options} | {
         "CMAKE_BUILD_TYPE": "Release",
-        "CMAKE_MAKE_PROGRAM": program(plan.kits.build, "ninja").as_posix(),
+        "CMAKE_MAKE_PROGRAM": plan.kits.build.program("ninja").as_posix(),
         "CMAKE_PREFIX_PATH": prefix.as_posix(),
         "CMAKE_RUNTIME_OUTPUT_DIRECTORY": programs.as_posix(),
     }
@@ -30,7 +29,7 @@ def build(plan: Plan, folder: Path, prefix: Path) -> Path:
         options["CMAKE_CXX_FLAGS_RELEASE"] = " ".join(["-DNDEBUG", *plan.toolchain.quick_flags])
     if plan.toolchain.cmake_file:
         options["CMAKE_TOOLCHAIN_FILE"] = plan.env["CMAKE_TOOLCHAIN_FILE"]
-    cmake = program(plan.kits.build, "cmake")
+    cmake = plan.kits.build.program("cmake")
     defines = [f"-D{name}={value}" for name, value in options.items()]
     commands: list[list[str | Path]] = [
         [cmake, "-GNinja", *defines, "-S", folder / "tests", "-B", build_folder],

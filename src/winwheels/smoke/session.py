@@ -23,7 +23,6 @@ from winwheels.tools.wine import windows_path
 from winwheels.wording import count
 from winwheels.workdir import user_files
 
-KEPT_PROGRAMS = "smoke-programs"  # in a cross build's work folder, for a second test on Windows
 _WITH_COMPILER = "with-compiler/"
 _SCRIPT = re.compile(rf"({_WITH_COMPILER})?(?!conftest\.py)[^_./][^/]*\.py", re.IGNORECASE)
 _NO_TESTS = 5  # an exit code of pytest
@@ -70,9 +69,9 @@ def smoke(
         ) * any(result["result"] == "failed" for result in own)
         raise python.failure("\n".join([f"{wheel.name} fails its smoke tests.", *failed]), advice)
     if plan.toolchain.host == "linux" and wheel.is_relative_to(plan.folders.root):
-        files.remove(plan.folders.root / KEPT_PROGRAMS)
+        files.remove(plan.folders.smoke_programs)
         if (python.folder / "programs").is_dir():
-            files.move(python.folder / "programs", plan.folders.root / KEPT_PROGRAMS)
+            files.move(python.folder / "programs", plan.folders.smoke_programs)
     files.remove(python.folder)
     passed = any(r["result"] == "passed" for r in results) and has_tests
     return {
@@ -98,7 +97,7 @@ def installed(
     kits.fetch(needed, plan.smoke.packages, offline=plan.request.offline)
     for kit in needed:
         kits.install(kit)
-    folder = files.fresh_folder(plan.folders.root / "smoke")
+    folder = files.fresh_folder(plan.folders.smoke)
     files.remove(plan.folders.log("smoke"))
     (folder / "tests").mkdir()
     for file in plan.smoke.files:

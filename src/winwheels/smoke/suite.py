@@ -42,7 +42,7 @@ def copy_source(plan: Plan, folder: Path) -> None:
 class Suite:
     def __init__(self, plan: Plan, folder: Path, site_packages: Path) -> None:
         self.plan, self.folder, self.site_packages = plan, folder, site_packages
-        self.project = folder / "s" / plan.smoke.subdirectory
+        self.project = folder / "s" / plan.subdirectory
         self._settings = folder / "suite.json"
         self._results = self._settings.with_suffix(".results")
 

@@ -9,11 +9,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from winwheels import console
 
+T = TypeVar("T")
 CHUNK = 1 << 20
 _SCANNER_WAITS = (0.1, 0.3, 1, 3, 6)
 _DIR_NOT_EMPTY = 145  # Windows' error code
@@ -36,6 +38,14 @@ def is_executable(status: os.stat_result, on_windows: bool) -> bool:
 
 def to_json(value: object) -> bytes:
     return msgspec.json.encode(value, enc_hook=Path.as_posix)
+
+
+def read_json(path: Path, model: type[T]) -> T | None:
+    """One of our own records, or None if it is missing or cannot be read as the model."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=model)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
 
 
 def digest(*values: object) -> str:

@@ -1,32 +1,19 @@
 """Text as editors, shells and compilers really save it."""
 
-import codecs
+import json
 from pathlib import Path
 
 from winwheels.errors import UnreadableError
 from winwheels.wording import size_text
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
-
-def encoding_of(start: bytes) -> str:
-    """The codec for a file that begins so: by its mark, or by the zero bytes of bare UTF-16."""
-    for mark, name in _MARKS:
-        if start.startswith(mark):
-            return name
-    even, odd = start[0:512:2].count(0), start[1:512:2].count(0)
-    if max(even, odd) * 4 > len(start[:512]) and min(even, odd) * 4 < max(even, odd):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return "utf-8-sig"
+def decode(data: bytes, stray_bytes: str = "replace") -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a mark. `stray_bytes` is the codec's handler."""
+    return data.decode(json.detect_encoding(data), stray_bytes)
 
 
 def read_text(path: Path, limit: int, *, stray_bytes: str = "strict") -> str:
-    """A file's text with LF line ends. `stray_bytes` is the codec's error handler."""
+    """A file's text with LF line ends."""
     with path.open("rb") as file:
         data = file.read(limit + 1)
     if len(data) > limit:
@@ -35,7 +22,7 @@ def read_text(path: Path, limit: int, *, stray_bytes: str = "strict") -> str:
             "Check that it is the right file, or split it.",
         )
     try:
-        text = data.decode(encoding_of(data), stray_bytes)
+        text = decode(data, stray_bytes)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UnreadableError(

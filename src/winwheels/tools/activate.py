@@ -8,8 +8,8 @@ from msgspec.structs import astuple, replace
 
 from winwheels.errors import MachineError
 from winwheels.formats.toolchain import Toolchain
-from winwheels.planning.invocation import fill_toolchain
 from winwheels.planning.locked_tools import toolchain_kit
+from winwheels.planning.placeholders import fill_toolchain
 from winwheels.planning.plan import Kit, Plan
 from winwheels.system import files, places
 from winwheels.tools import allocator, cuda_toolkit, environment, kits, vcvars, visual_studio

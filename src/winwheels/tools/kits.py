@@ -8,8 +8,6 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from winwheels import console
 from winwheels.errors import CommandError
 from winwheels.fetch import store
@@ -17,7 +15,6 @@ from winwheels.fetch.gather import gather
 from winwheels.fetch.unpack import Tree
 from winwheels.formats import target
 from winwheels.formats.source import Source
-from winwheels.planning.invocation import program
 from winwheels.planning.plan import Kit
 from winwheels.system import files, places, process
 from winwheels.tools import integrity, windows_wheels
@@ -93,7 +90,7 @@ def _unpack(kit: Kit) -> None:
         for package in kit.packages:
             own = f"info/{package.name.rsplit('-', 2)[0]}"
             before = set(tree.files)
-            tree.add(replace(package, exclude=("info/recipe", "info/test")))
+            tree.add(package)
             for name in set(tree.files) - before:
                 if name.startswith("info/"):
                     tree.files[own + name.removeprefix("info")] = tree.files.pop(name)
@@ -157,7 +154,7 @@ def _make_venv(venv: Kit, python: Kit) -> None:
     house = wheelhouse(venv.packages, scratch)
     foreign = [one for one in house if places.HOST == "linux" and target.WHEEL_TAG in one.name]
     wheels = [one for one in house if one not in foreign]
-    pip: list[str | Path] = [program(venv, "python"), bundled_pip(python), "--isolated"]
+    pip: list[str | Path] = [venv.program("python"), bundled_pip(python), "--isolated"]
     commands: list[list[str | Path]] = [
         [interpreter(python), "-m", "venv", "--without-pip", venv.prefix],
         [*pip, "install", "--no-index", "--no-deps", "--no-compile", *wheels],

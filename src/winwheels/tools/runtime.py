@@ -2,7 +2,6 @@
 
 import glob
 
-from winwheels import console
 from winwheels.errors import MachineError
 from winwheels.formats.toolchain import Toolchain
 from winwheels.tools import environment, visual_studio
@@ -17,14 +16,16 @@ def _is_present(pattern: str, env: dict[str, str]) -> bool:
         return False
 
 
-def check_runtime(toolchain: Toolchain, env: dict[str, str]) -> None:
-    """`env` is the toolchain's environment.
+def check_runtime(toolchain: Toolchain, env: dict[str, str]) -> list[str]:
+    """`env` is the toolchain's environment. Gives a warning for each lack that a build may survive.
 
-    Every C++ wheel needs Microsoft's DLLs. Only some need the others, such as libomp.dll, so a
-    missing one of those is reported and the build goes on.
+    Every C++ wheel needs Microsoft's DLLs. Only some need the others, such as libomp.dll.
     """
-    installed = (pattern for pattern in toolchain.runtime if pattern.startswith("{env:"))
-    for pattern in (one for one in installed if not _is_present(one, env)):
+    warnings = []
+    for pattern in toolchain.runtime:
+        # The others belong to the recipe or to a locked tool, and may not be there yet.
+        if not pattern.startswith("{env:") or _is_present(pattern, env):
+            continue
         if toolchain.toolset and pattern.lower().startswith(_REDISTRIBUTABLE):
             instance = visual_studio.find(toolchain).instance
             raise MachineError(
@@ -32,4 +33,5 @@ def check_runtime(toolchain: Toolchain, env: dict[str, str]) -> None:
                 f"nothing matches {pattern}.",
                 f"Install them: {visual_studio.install_command(toolchain, instance)}",
             )
-        console.say(f"nothing matches {pattern}; a wheel that imports it will fail", "tools")
+        warnings.append(f"nothing matches {pattern}; a wheel that imports it will fail")
+    return warnings

@@ -5,18 +5,17 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
 
-from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from winwheels import compile, console
 from winwheels.pipeline import execution, preflight
 from winwheels.pipeline.execution import workplace
 from winwheels.planning.invocation import EPOCH
 from winwheels.planning.plan import Plan
+from winwheels.planning.planner import make_plan
 from winwheels.system import files
+from winwheels.system.machine import this_machine
 from winwheels.workdir.stage import Outcome, Stage, forget
 
 ZONE = "VFY-13:45"  # a rule, which needs no database of zones on either host
@@ -35,33 +34,18 @@ _NO_CACHE = {
 
 def second_plan(plan: Plan) -> Plan:
     """It links the same needed wheels as the first; each of those has a `verify` of its own."""
-    old = plan.folders.root
-    name = f"verify-{plan.recipe if plan.recipe in old.name else ''}-{files.digest(old.name)[:6]}"
-    new = old.with_name(name + "0" * (len(name) == len(old.name)))
-    moved: Plan = _moved(replace(plan, needs=()), old, new)
-    env = moved.env | _NO_CACHE | {"TZ": ZONE, "SOURCE_DATE_EPOCH": str(LATER)}
-    return replace(moved, needs=plan.needs, request=plan.request, env=env)
-
-
-def _moved(value: Any, old: Path, new: Path) -> Any:
-    """A copy that names the new folder wherever the value names the old, with either slash."""
-    if isinstance(value, Path):
-        return new / value.relative_to(old) if value.is_relative_to(old) else value
-    if isinstance(value, str):
-        for slash in "/\\":
-            was, now = (path.as_posix().replace("/", slash) for path in (old, new))
-            value = value.replace(was, now)
-    elif isinstance(value, dict):
-        return {key: _moved(item, old, new) for key, item in value.items()}
-    elif isinstance(value, Struct):
-        return replace(value, **_moved(asdict(value), old, new))
-    elif type(value) is tuple:
-        return tuple(_moved(item, old, new) for item in value)
-    return value
+    first = plan.folders.root
+    recipe = plan.recipe if plan.recipe in first.name else ""  # or its name is not plain
+    name = f"verify-{recipe}-{files.digest(first.name)[:6]}"
+    if len(name) == len(first.name):  # a path's length can get into a binary too
+        name += "0"
+    second = make_plan(plan.request, this_machine(), root=first.with_name(name))
+    env = second.env | _NO_CACHE | {"TZ": ZONE, "SOURCE_DATE_EPOCH": str(LATER)}
+    return replace(second, needs=plan.needs, sources=plan.sources, env=env)
 
 
 def check_room(*plans: Plan) -> None:
-    preflight.check_room([one for plan in plans for one in preflight.with_needs(plan)])
+    preflight.check_room([one for plan in plans for one in plan.with_needs])
 
 
 def build_again(plan: Plan, stages: Sequence[Stage], *, always: bool = False) -> None:
@@ -75,7 +59,7 @@ def build_again(plan: Plan, stages: Sequence[Stage], *, always: bool = False) ->
 
 def _start_from_nothing(plan: Plan) -> None:
     """Only a second build of these very inputs may carry on: any other could share a stale file."""
-    marker = plan.folders.root / "stamps" / "verifying"
+    marker = plan.folders.verified_inputs
     described = (plan.sources, [file.sha256 for file in plan.patches])
     inputs = files.digest(described, compile.STAGE.inputs(plan, Outcome()))
     with workplace(plan):

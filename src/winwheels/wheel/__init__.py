@@ -9,8 +9,8 @@ from winwheels.formats.manifest import WheelFile
 from winwheels.patch import long_names
 from winwheels.planning import backends
 from winwheels.planning.plan import Plan
-from winwheels.planning.planner import this_machine
 from winwheels.system import files
+from winwheels.system.machine import this_machine
 from winwheels.wording import size_text, some
 from winwheels.workdir.stage import Inputs, Outcome, Stage
 
@@ -37,7 +37,7 @@ def _inputs(plan: Plan, before: Outcome) -> Inputs:
 def _run(plan: Plan, before: Outcome) -> Outcome:
     from winwheels.wheel import debug_info, finish, pack, wrap, zip_writer
 
-    folder = files.fresh_folder(plan.folders.root / "wheel")
+    folder = files.fresh_folder(plan.folders.wheel)
     content = folder / "content"
     if backends.of(plan).MAKES_WHEEL:
         raw_name = before.wheel.name

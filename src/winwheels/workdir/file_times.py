@@ -14,7 +14,7 @@ from typing import NamedTuple
 import msgspec
 
 from winwheels import console
-from winwheels.planning.plan import Folders
+from winwheels.planning.folders import Folders
 from winwheels.system import files
 from winwheels.wording import count
 
@@ -29,20 +29,8 @@ class State(NamedTuple):
     sha256: str
 
 
-def _record_path(folders: Folders) -> Path:
-    return folders.root / "stamps" / "times.json"
-
-
-def _probe(folders: Folders) -> Path:
-    """A file that holds its own time, and so shows whether times were kept."""
-    return folders.root / "stamps" / "witness"
-
-
 def _read(folders: Folders) -> dict[str, State]:
-    try:
-        return msgspec.json.decode(_record_path(folders).read_bytes(), type=dict[str, State])
-    except (FileNotFoundError, msgspec.DecodeError):
-        return {}
+    return files.read_json(folders.file_times, dict[str, State]) or {}
 
 
 def recorded(folders: Folders) -> dict[Path, State]:
@@ -51,7 +39,7 @@ def recorded(folders: Folders) -> dict[Path, State]:
 
 
 def _files(folders: Folders) -> Iterator[tuple[str, os.DirEntry[str], os.stat_result]]:
-    for top in (folders.tree, folders.setup, folders.root / "wheel", folders.log("").parent):
+    for top in (folders.tree, folders.setup, folders.wheel, folders.logs):
         for name, entry in files.walk(top, f"{top.name}/"):
             if entry.is_file(follow_symlinks=False):
                 yield name.encode(errors="replace").decode(), entry, entry.stat()
@@ -64,13 +52,13 @@ def record(folders: Folders) -> None:
         now = status.st_size, status.st_mtime_ns, stat.S_IMODE(status.st_mode)
         old = known.get(name)
         states[name] = old if old and old[:3] == now else State(*now, files.sha256_of(Path(entry)))
-    files.write(_record_path(folders), msgspec.json.encode(states))
-    if not _probe(folders).exists():
+    files.write(folders.file_times, msgspec.json.encode(states))
+    if not folders.time_witness.exists():
         _write_probe(folders)
 
 
 def _write_probe(folders: Folders) -> None:
-    with files.staged(_probe(folders)) as partial:
+    with files.staged(folders.time_witness) as partial:
         partial.touch()
         files.set_time(partial, _ODD_TIME)
         partial.write_text(str(partial.stat().st_mtime_ns))  # as this file system holds it
@@ -79,7 +67,7 @@ def _write_probe(folders: Folders) -> None:
 
 def restore(folders: Folders) -> None:
     """A file that is not as recorded counts as changed just now, whatever time it came with."""
-    probe = _probe(folders)
+    probe = folders.time_witness
     if not probe.exists() or probe.read_bytes() == b"%d" % probe.stat().st_mtime_ns:
         return
     known, now, restored = _read(folders), time.time_ns(), 0

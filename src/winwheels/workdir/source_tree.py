@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from winwheels.planning.plan import Folders
+from winwheels.planning.folders import Folders
 from winwheels.system import files
 from winwheels.system.windows_names import LEFTOVER
 from winwheels.workdir import user_files
@@ -49,20 +49,13 @@ class _Scan(NamedTuple):
     leftovers: list[str]
 
 
-def _ledger_path(folders: Folders) -> Path:
-    return folders.root / "stamps" / "tree.json"
-
-
 def read_ledger(folders: Folders) -> Ledger:
-    try:
-        return msgspec.json.decode(_ledger_path(folders).read_bytes(), type=Ledger)
-    except (FileNotFoundError, msgspec.DecodeError):
-        return Ledger()
+    return files.read_json(folders.ledger, Ledger) or Ledger()
 
 
 def write_ledger(folders: Folders, ledger: Ledger) -> None:
     ledger.built_hashes = {n: one for n, one in ledger.built_hashes.items() if n in ledger.built}
-    files.write(_ledger_path(folders), msgspec.json.encode(ledger))
+    files.write(folders.ledger, msgspec.json.encode(ledger))
 
 
 def _scan(folders: Folders, ledger: Ledger) -> _Scan:
@@ -124,17 +117,13 @@ def leftovers(folders: Folders) -> list[str]:
     return [name for name, is_taken in names.items() if is_taken]
 
 
-def _marker(folders: Folders) -> Path:
-    return folders.root / "stamps" / "building"
-
-
 @contextmanager
 def building(folders: Folders) -> Iterator[None]:
     """What changes in the tree during this block is the build's doing. It sees no leftovers."""
     try:
         names = (name for name in leftovers(folders) if name not in _OPEN_IN_AN_IDE)
         user_files.set_aside(folders, names)
-        files.write(_marker(folders), "")
+        files.write(folders.building_marker, "")
         yield
     finally:
         with suppress(OSError):  # a full disk: the next run does it, as after a kill
@@ -143,18 +132,20 @@ def building(folders: Folders) -> Iterator[None]:
 
 
 def _note_the_builds_files(folders: Folders, *, killed: bool) -> None:
-    if not _marker(folders).exists():
+    if not folders.building_marker.exists():
         return
     ledger = read_ledger(folders)
     changed = _scan(folders, ledger).differing
     if killed:  # it ran until its last word in the log, and a moment longer
-        last = max(p.stat().st_mtime_ns for p in (_marker(folders), *_logs_of_builds(folders)))
+        last = max(
+            p.stat().st_mtime_ns for p in (folders.building_marker, *_logs_of_builds(folders))
+        )
         changed = {name: at for name, at in changed.items() if at <= last + 5 * 10**9}
     new = (name for name, mtime in changed.items() if ledger.built.get(name) != mtime)
     ledger.built_hashes |= {name: _hash(folders, name) for name in new}
     ledger.built |= changed
     write_ledger(folders, ledger)
-    _marker(folders).unlink()
+    folders.building_marker.unlink()
 
 
 def _logs_of_builds(folders: Folders) -> list[Path]:

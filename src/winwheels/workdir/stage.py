@@ -54,19 +54,12 @@ class _Stamp(msgspec.Struct):
     states: list[tuple[int, ...] | None]
 
 
-def _path(plan: Plan, name: str) -> Path:
-    return plan.folders.root / "stamps" / f"{name}.json"
-
-
 def _read(plan: Plan, name: str) -> _Stamp | None:
-    try:
-        return msgspec.json.decode(_path(plan, name).read_bytes(), type=_Stamp)
-    except (FileNotFoundError, msgspec.DecodeError):
-        return None
+    return files.read_json(plan.folders.stamp(name), _Stamp)
 
 
 def _write(plan: Plan, name: str, stamp: _Stamp) -> None:
-    files.write(_path(plan, name), msgspec.json.encode(stamp))
+    files.write(plan.folders.stamp(name), msgspec.json.encode(stamp))
 
 
 def _state(output: str) -> tuple[int, ...] | None:
@@ -103,14 +96,14 @@ def _changed_outputs(plan: Plan, name: str, stamp: _Stamp) -> str:
 
 
 def forget(plan: Plan, name: str) -> None:
-    files.remove(_path(plan, name))
+    files.remove(plan.folders.stamp(name))
 
 
 def finished(plan: Plan, name: str) -> Outcome:
     """What came of a stage that the task graph has already seen to."""
     stamp = _read(plan, name)
     if stamp is None:
-        raise FileNotFoundError(2, "Removed while in use", str(_path(plan, name)))
+        raise FileNotFoundError(2, "Removed while in use", str(plan.folders.stamp(name)))
     return stamp.outcome
 
 
@@ -152,15 +145,11 @@ def in_time(plan: Plan, doing: str) -> AbstractContextManager[None]:
     return alarm.after(None if left is None else max(left, 0) + _GRACE, out_of_time(doing))
 
 
-def _folders_of_needs(plan: Plan) -> list[Path]:
-    return [root for need in plan.needs for root in (need.folders.root, *_folders_of_needs(need))]
-
-
 def advance(
     stage: Stage, plan: Plan, before: Outcome, *, always: bool = False, quiet: bool = False
 ) -> Outcome:
     """Run the stage if it is outdated, or `always`. `quiet` leaves out the line "up to date"."""
-    leases.take(plan.folders.root, _folders_of_needs(plan))
+    leases.take(plan.folders.root, [need.folders.root for need in plan.all_needs])
     file_times.restore(plan.folders)
     inputs = stage.inputs(plan, before)
     reason = why_outdated(stage, plan, inputs) or ("-a was given" if always else "")

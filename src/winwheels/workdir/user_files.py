@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from winwheels import console
-from winwheels.planning.plan import Folders
+from winwheels.planning.folders import Folders
 from winwheels.system import files
 from winwheels.wording import count, some
 
@@ -28,7 +28,7 @@ def _new_folder(parent: Path, prefix: str = "") -> Path:
 
 def shelve(folders: Folders, paths: dict[str, Path]) -> None:
     """Move files into replaced/, under the given names, and say so."""
-    shelf = _new_folder(folders.root / "replaced")
+    shelf = _new_folder(folders.replaced)
     for name, path in paths.items():
         files.move(path, shelf / name)
     if paths:
@@ -36,19 +36,15 @@ def shelve(folders: Folders, paths: dict[str, Path]) -> None:
         console.say(f"moved {amount} that no patch accounts for to {shelf}: {some(sorted(paths))}")
 
 
-def _aside(folders: Folders) -> Path:
-    return folders.root / "aside"
-
-
 def set_aside(folders: Folders, names: Iterable[str]) -> None:
     """Take files out of the source tree until `put_back`."""
     for name in names:
-        files.move(folders.source / name, _aside(folders) / name)
+        files.move(folders.source / name, folders.aside / name)
 
 
 def put_back(folders: Folders) -> None:
     """Undo what a build or a smoke test moved away. What was saved there meanwhile stays."""
-    for moved, home in ((folders.hidden_tree, folders.tree), (_aside(folders), folders.source)):
+    for moved, home in ((folders.hidden_tree, folders.tree), (folders.aside, folders.source)):
         if moved.exists():
             shelve(folders, {p.relative_to(moved).as_posix(): p for p in _merge(moved, home)})
             files.remove(moved)
@@ -64,33 +60,29 @@ def _merge(moved: Path, home: Path) -> list[Path]:
     return [left for inner in list(moved.iterdir()) for left in _merge(inner, home / inner.name)]
 
 
-def _unclaimed(folders: Folders) -> Path:
-    return folders.root / "unclaimed"
-
-
 def hold(folders: Folders, names: Iterable[str]) -> None:
     """Take away files that appeared during a build. The next build shows which were its own."""
     for name in names:
         if _OF_A_BACKEND.search(name):
             files.remove(folders.source / name)
         elif os.path.lexists(folders.source / name):
-            files.remove(_unclaimed(folders) / name)
-            files.move(folders.source / name, _unclaimed(folders) / name)
+            files.remove(folders.unclaimed / name)
+            files.move(folders.source / name, folders.unclaimed / name)
 
 
 def release(folders: Folders) -> None:
     """After a whole build: what it has not made again may be a user's."""
-    held = {name: Path(entry) for name, entry in files.walk(_unclaimed(folders))}
+    held = {name: Path(entry) for name, entry in files.walk(folders.unclaimed)}
     shelve(folders, {n: path for n, path in held.items() if not (folders.source / n).exists()})
-    files.remove(_unclaimed(folders))
+    files.remove(folders.unclaimed)
 
 
 def rescue(folders: Folders, made: Iterable[str]) -> None:
     """Before a work folder is pruned, move out of it what appeared in its source during builds."""
     hold(folders, made)
-    if held := [name for name, _ in files.walk(_unclaimed(folders))]:
+    if held := [name for name, _ in files.walk(folders.unclaimed)]:
         target = _new_folder(folders.root.with_name("rescued"), f"{folders.root.name}-")
-        files.move(_unclaimed(folders), target)
+        files.move(folders.unclaimed, target)
         console.say(
             f"moved {count(len(held), 'file')} that a build or you added to the source to {target}"
         )

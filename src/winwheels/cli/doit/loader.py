@@ -24,7 +24,7 @@ from winwheels.cli.output import escape_unprintable
 from winwheels.cli.verb import Arguments, Parser, RunOptions, Step, Verb
 from winwheels.errors import Failure, UsageError, suggest
 from winwheels.formats.recipe import recipe_folders
-from winwheels.planning.planner import make_plan, this_machine
+from winwheels.pipeline.execution import plan_for
 from winwheels.system import places
 
 _DOIT_OPTIONS = """\
@@ -131,7 +131,7 @@ class Loader(TaskLoader2):  # type: ignore[misc]
             if verb.name in graph.CHAIN:
                 flags.declare_build(parser := Parser(prog=f"{self.program} {command} {goal}"))
                 request = flags.request_from(parser.parse_args(words, Arguments(recipe=recipe)))
-                stages = catalogue.stage_tasks(make_plan(request, this_machine()), recipe)
+                stages = catalogue.stage_tasks(plan_for(request), recipe)
                 tasks |= {task.name: task for task in stages}
             else:
                 tasks[name] = Task(name, None, doc=verb.doc)
@@ -170,7 +170,7 @@ class Loader(TaskLoader2):  # type: ignore[misc]
 
 def _default_build(recipe: str) -> Iterator[Task]:
     try:
-        plan = make_plan(flags.request_from(Arguments(recipe=recipe)), this_machine())
+        plan = plan_for(flags.request_from(Arguments(recipe=recipe)))
     except Failure as failure:
         return catalogue.unplanned_tasks(recipe, failure.cause)
     return catalogue.stage_tasks(plan, recipe)

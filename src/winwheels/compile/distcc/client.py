@@ -10,7 +10,6 @@ from typing import NamedTuple
 from winwheels import console
 from winwheels.compile import ccache
 from winwheels.errors import MachineError, UsageError
-from winwheels.planning.invocation import program
 from winwheels.planning.plan import Kit, Plan
 from winwheels.system import files, places
 from winwheels.tools.host_packages import how_to_install
@@ -90,7 +89,7 @@ class Farm:
             for host, port, slots in self._workers
         )
         return {
-            "CCACHE_PREFIX": f"{program(plan.kits.build, 'python')} -IS {script} send",
+            "CCACHE_PREFIX": f"{plan.kits.build.program('python')} -IS {script} send",
             "WINWHEELS_FARM": str(self._folder),
             "WINWHEELS_FARM_COMMAND": command_name(plan.kits.toolchain),
             "WINWHEELS_FARM_SLOTS": str(self.slots),

@@ -7,16 +7,14 @@ from pathlib import Path
 
 import msgspec
 
-from winwheels.errors import MachineError
-from winwheels.formats import target
+from winwheels.compile.incremental import inputs
 from winwheels.planning.plan import Plan
 from winwheels.system import files
 from winwheels.workdir import source_tree, stage
 from winwheels.workdir.stage import Inputs
 
-# These follow the machine's memory, and change no output.
-TUNING = ("CMAKE_JOB_POOLS",)
 _COMPILED = re.compile(r"\.(c|cc|cpp|cxx|cu)$", re.IGNORECASE)
+_UNKNOWN = "what it was built from is not known"
 
 
 class Keep(Enum):
@@ -25,81 +23,58 @@ class Keep(Enum):
     NOTHING = auto()
 
 
-class Basis(msgspec.Struct, frozen=True):
-    """Paths stand here as text, so that moving the build tree rewrites them with all others."""
+class BuiltFrom(msgspec.Struct, frozen=True):
+    """An empty part is one that is not known."""
 
-    compiler: Inputs  # what can change an object without changing its command or headers
+    compiler: Inputs
     settings: Inputs
     sources: Inputs
 
 
-def path_of(plan: Plan) -> Path:
+def _path(plan: Plan) -> Path:
     return plan.folders.build / "winwheels-basis.json"
 
 
-def read(plan: Plan) -> Basis | None:
-    try:
-        return msgspec.json.decode(path_of(plan).read_bytes(), type=Basis)
-    except FileNotFoundError:
+def read(plan: Plan) -> BuiltFrom | None:
+    if not _path(plan).exists():
         return None
-    except msgspec.DecodeError:
-        return Basis({}, {}, {})
+    return files.read_json(_path(plan), BuiltFrom) or BuiltFrom({}, {}, {})
 
 
-def write(plan: Plan, basis: Basis) -> None:
-    files.write(path_of(plan), msgspec.json.encode(basis))
+def write(plan: Plan, built_from: BuiltFrom) -> None:
+    files.write(_path(plan), msgspec.json.encode(built_from))
 
 
-def visual_studio(plan: Plan) -> Inputs:
-    """The installation that the toolchain's settings lead to today."""
-    if not plan.toolchain.toolset:
-        return {}
-    from winwheels.tools.visual_studio import find
-
-    try:
-        instance, toolset = find(plan.toolchain)
-    except MachineError:  # the build says why
-        return {"Visual Studio": ""}
-    compiler = instance.path / "VC/Tools/MSVC" / toolset / target.COMPILER_FOLDER / "cl.exe"
-    facts = (instance.path.as_posix(), instance.version, toolset, files.sha256_of(compiler))
-    return {"Visual Studio": " ".join(facts)}
+def present(plan: Plan) -> BuiltFrom:
+    ledger = source_tree.read_ledger(plan.folders)
+    settings = inputs.of_configuration(plan)
+    settings["the source's folders"] = json.dumps(ledger.empty_folders)
+    settings["what the build wrote into the source"] = str(ledger.undone)
+    sources = {}
+    for name, entry in ledger.written.items():
+        sources[name] = f"{entry.sha256[:32]}{entry.executable:d}"
+    return BuiltFrom(inputs.of_compiler(plan), settings, sources)
 
 
-def present(plan: Plan) -> Basis:
-    toolchain, kits, ledger = plan.toolchain, plan.kits, source_tree.read_ledger(plan.folders)
-    facts = [kits.toolchain.prefix.name, toolchain.toolset, toolchain.sdk, plan.cuda]
-    compiler = {
-        "the toolchain": json.dumps([*facts, toolchain.scripts, toolchain.path, toolchain.env]),
-        **visual_studio(plan),
-        **{f"variable {name}": value for name, value in plan.env.items()},
-    }
-    own = (file for file in plan.setup_files if not file.name.startswith("recipe/package/"))
-    settings = {
-        "the build's tools": f"{kits.build.prefix.name} {kits.tools.prefix.name}",
-        "the build command": json.dumps([plan.commands, plan.required]),
-        "the source's folders": json.dumps(ledger.empty_folders),
-        "what the build wrote into the source": str(ledger.undone),
-        **{f"option {name}": value for name, value in plan.options.items() if name not in TUNING},
-        **{file.name: file.sha256 for file in own},
-        **{f"the wheel of {n.recipe}": stage.finished(n, "wheel").digest for n in plan.needs},
-    }
-    sources = {name: f"{one.sha256[:32]}{one.executable:d}" for name, one in ledger.written.items()}
-    return Basis(compiler, settings, sources)
-
-
-def changed_sources(old: Basis, new: Basis) -> list[str]:
+def changed_sources(old: BuiltFrom, new: BuiltFrom) -> list[str]:
     return [name for name, digest in new.sources.items() if old.sources.get(name) != digest]
 
 
-def judge(old: Basis, new: Basis) -> tuple[Keep, str]:
+def judge(old: BuiltFrom, new: BuiltFrom) -> tuple[Keep, str]:
     """What may stay of a tree that was built from `old`, and why no more."""
-    if not (old.compiler and old.settings):
-        return Keep.OBJECTS if old.compiler else Keep.NOTHING, "what it was built from is not known"
+    if not old.compiler:
+        return Keep.NOTHING, _UNKNOWN
     if reason := stage.differences(old.compiler, new.compiler):
         return Keep.NOTHING, reason
+    if not old.settings:
+        return Keep.OBJECTS, _UNKNOWN
     if reason := stage.differences(old.settings, new.settings):
         return Keep.OBJECTS, reason
-    edited = {name for name in old.sources.keys() & new.sources.keys() if _COMPILED.search(name)}
-    others = ({n: one[n] for n in one if n not in edited} for one in (old.sources, new.sources))
-    reason = stage.differences(*others)
-    return Keep.OBJECTS if reason else Keep.ALL, reason
+    # Ninja notices an edit of a file that is only compiled. Any other may be read by a generator.
+    edited = {}
+    for name, digest in new.sources.items():
+        if name in old.sources and _COMPILED.search(name):
+            edited[name] = digest
+    if reason := stage.differences(old.sources | edited, new.sources):
+        return Keep.OBJECTS, reason
+    return Keep.ALL, ""

@@ -11,7 +11,6 @@ import msgspec
 
 from winwheels import console
 from winwheels.compile.incremental import ninja
-from winwheels.planning.invocation import program
 from winwheels.planning.plan import Plan
 from winwheels.system import files, places, process
 from winwheels.workdir import source_tree, stage
@@ -75,7 +74,7 @@ def _adapt(plan: Plan, env: dict[str, str], build: Path, rewrite: ninja.Rewrite)
     """Gives the precompiled headers of clang that it removed, with their times."""
     if (build / ".ninja_log").is_file():
         listed = process.capture(
-            [program(plan.kits.build, "ninja"), "-t", "compdb"], env=env, cwd=build
+            [plan.kits.build.program("ninja"), "-t", "compdb"], env=env, cwd=build
         )
         if listed.code == 0:
             ninja.rewrite_commands(build, listed.output, rewrite)
@@ -113,7 +112,7 @@ def _remake(plan: Plan, env: dict[str, str], headers: dict[str, int]) -> None:
     try:
         with source_tree.building(plan.folders):
             process.logged(
-                [program(plan.kits.build, "ninja"), "-j", str(plan.jobs), "-k", "0", *headers],
+                [plan.kits.build.program("ninja"), "-j", str(plan.jobs), "-k", "0", *headers],
                 env=env,
                 cwd=build,
                 log=plan.folders.log("compile"),

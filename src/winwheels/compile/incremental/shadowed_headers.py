@@ -41,10 +41,7 @@ def _cleared_path(plan: Plan) -> Path:
 
 
 def _cleared(plan: Plan) -> set[str]:
-    try:
-        return msgspec.json.decode(_cleared_path(plan).read_bytes(), type=set[str])
-    except (FileNotFoundError, msgspec.DecodeError):
-        return set()
+    return files.read_json(_cleared_path(plan), set[str]) or set()
 
 
 def clear(plan: Plan, settled: Iterable[str]) -> None:

@@ -106,10 +106,7 @@ def _earlier_path(plan: Plan) -> Path:
 
 
 def _read_earlier(plan: Plan) -> Earlier:
-    try:
-        return msgspec.json.decode(_earlier_path(plan).read_bytes(), type=Earlier)
-    except (FileNotFoundError, msgspec.DecodeError):
-        return {}
+    return files.read_json(_earlier_path(plan), Earlier) or {}
 
 
 def _note_earlier(plan: Plan, stays: Callable[[str], bool]) -> None:

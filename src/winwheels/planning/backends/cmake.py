@@ -6,9 +6,10 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from winwheels.planning.backends.protocol import Call, Fault, Phases, Site
+from winwheels.planning.backends.protocol import BuildContext, Call, Fault, Phases
 from winwheels.planning.choice import Choice
-from winwheels.planning.plan import Folders, Plan
+from winwheels.planning.folders import Folders
+from winwheels.planning.plan import Plan
 
 PYTHON_TAG = "py3"
 MAKES_WHEEL = False
@@ -35,12 +36,12 @@ def faults(choice: Choice) -> Iterator[Fault]:
         yield "`summary` has more than one line", "Make it one."
 
 
-def call(site: Site) -> Call:
-    folders, cmake = site.folders, site.tool("cmake")
+def call(context: BuildContext) -> Call:
+    folders, cmake = context.folders, context.tool("cmake")
     build = folders.build.as_posix()
     commands = (
-        (cmake, "-C", folders.options.as_posix(), "-S", site.project, "-B", build),
-        (site.tool("ninja"), "-C", build, "-j", "{env:MAX_JOBS}"),
+        (cmake, "-C", folders.options.as_posix(), "-S", context.project, "-B", build),
+        (context.tool("ninja"), "-C", build, "-j", "{env:MAX_JOBS}"),
         (cmake, "--install", build),
     )
     return Call(commands, env={}, options={"CMAKE_INSTALL_PREFIX": folders.install.as_posix()})

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from winwheels.formats import cpython
 from winwheels.formats.toolchain import Toolchain
-from winwheels.planning.plan import Folders, Plan
+from winwheels.planning.folders import Folders
+from winwheels.planning.plan import Plan
 
 RECORD = "winwheels-compiler-path.txt"  # in the build tree, once one of these has compiled
 _DRIVERS = {"CC": "clang", "CXX": "clang++"}
@@ -28,23 +29,14 @@ def cross_programs(toolchain: Toolchain, folders: Folders) -> dict[str, str]:
     return own | _BINUTILS
 
 
-def flags(plan: Plan) -> list[str]:
-    return plan.options["WINWHEELS_LAST_FLAGS"].split()
-
-
-def link_flags(plan: Plan) -> list[str]:
-    toolchain = plan.toolchain
-    return [*toolchain.link_flags, *(toolchain.debug_link_flags if plan.request.debug_info else ())]
-
-
 def setup_files(plan: Plan) -> dict[str, str]:
     """backend.json tells the scripts that run inside the build where everything is."""
     folders, kits = plan.folders, plan.kits
     settings: dict[str, object] = {"record": (folders.build / RECORD).as_posix()}
     if plan.toolchain.host == "windows":
         programs = {
-            "cl.exe": ["{env:CC}", *flags(plan)],
-            "link.exe": [plan.options.get("CMAKE_LINKER", "link.exe"), *link_flags(plan)],
+            "cl.exe": ["{env:CC}", *plan.compile_flags],
+            "link.exe": [plan.options.get("CMAKE_LINKER", "link.exe"), *plan.link_flags],
             "lib.exe": ["lib.exe", "/Brepro"],
         }
         return {"backend.json": json.dumps(settings | {"programs": programs}, indent=2)}
@@ -56,8 +48,8 @@ def setup_files(plan: Plan) -> dict[str, str]:
         "wheels": kits.windows_wheels.as_posix(),
         "emulator": folders.emulator.as_posix(),
         "abi": cpython.digits(plan.build_python),
-        "flags": [*flags(plan), f"-ffile-prefix-map={kits.build.prefix.as_posix()}=venv"],
-        "link_flags": link_flags(plan),
+        "flags": [*plan.compile_flags, f"-ffile-prefix-map={kits.build.prefix.as_posix()}=venv"],
+        "link_flags": plan.link_flags,
         "shared_runtime": plan.options.get("MINGW_SHARED_RUNTIME") == "ON",
         "compiler_cache": plan.toolchain.compiler_cache,
     }

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from winwheels.formats.lock import project_of
 from winwheels.formats.toolchain import Toolchain
-from winwheels.planning.backends import compilers
-from winwheels.planning.plan import Folders, Kit, Plan
+from winwheels.planning.folders import Folders
+from winwheels.planning.plan import Kit, Plan
 
 FILE = "meson.ini"
 FOLDER = "meson"  # in the build tree
@@ -44,8 +44,8 @@ def _value(value: object) -> str:
 
 def _native(plan: Plan) -> dict[str, Mapping[str, object]]:
     binaries: dict[str, object] = {"c": "{env:CC}", "cpp": "{env:CXX}", "ar": ["lib", "/Brepro"]}
-    options = {f"{language}_args": compilers.flags(plan) for language in ("c", "cpp")}
-    options |= {f"{language}_link_args": compilers.link_flags(plan) for language in ("c", "cpp")}
+    options = {f"{language}_args": list(plan.compile_flags) for language in ("c", "cpp")}
+    options |= {f"{language}_link_args": list(plan.link_flags) for language in ("c", "cpp")}
     return {"binaries": binaries, "built-in options": options}
 
 

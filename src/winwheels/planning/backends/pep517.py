@@ -7,10 +7,11 @@ from winwheels.formats import cpython, target
 from winwheels.formats.lock import project_named
 from winwheels.formats.recipe import Options
 from winwheels.planning.backends import compilers, meson
-from winwheels.planning.backends.protocol import Call, Fault, Phases, Site
+from winwheels.planning.backends.protocol import BuildContext, Call, Fault, Phases
 from winwheels.planning.choice import Choice
+from winwheels.planning.folders import Folders
 from winwheels.planning.locked_tools import build_requirements
-from winwheels.planning.plan import Folders, Plan
+from winwheels.planning.plan import Plan
 
 PYTHON_TAG = "cpython"
 MAKES_WHEEL = True
@@ -57,8 +58,8 @@ def faults(choice: Choice) -> Iterator[Fault]:
         yield from unsupported(build_requirements(choice.folder, choice.request.version, host))
 
 
-def call(site: Site) -> Call:
-    request, folders = site.request, site.folders
+def call(context: BuildContext) -> Call:
+    request, folders = context.request, context.folders
     env = {
         "CMAKE_ARGS": f"-C{folders.options.as_posix()}",
         "SKBUILD_BUILD_DIR": folders.build.as_posix(),
@@ -66,9 +67,9 @@ def call(site: Site) -> Call:
         "DISTUTILS_USE_SDK": "1",
         **dict.fromkeys(_VERSION_VARIABLES, request.version),
     }
-    is_cross = site.toolchain.host != "windows"
+    is_cross = context.toolchain.host != "windows"
     # scikit-build-core compiles through CMake alone. Any other backend may call a compiler itself.
-    only_cmake = "scikit-build-core" in map(project_named, site.requirements)
+    only_cmake = "scikit-build-core" in map(project_named, context.requirements)
     scripts = {}
     if is_cross or not only_cmake:
         env["PYTHONPATH"] = (folders.setup / "python").as_posix()
@@ -78,13 +79,13 @@ def call(site: Site) -> Call:
         # These make the build's Linux Python answer as Windows would, when asked to name things.
         env["_PYTHON_HOST_PLATFORM"] = target.SYSCONFIG
         env["_PYTHON_SYSCONFIGDATA_NAME"] = _SYSCONFIG_MODULE
-        env |= {} if only_cmake else compilers.cross_programs(site.toolchain, folders)
-    command = (site.tool("python"), "-m", "build", "-wn", *_config_settings(site))
+        env |= {} if only_cmake else compilers.cross_programs(context.toolchain, folders)
+    command = (context.tool("python"), "-m", "build", "-wn", *_config_settings(context))
     return Call(
-        commands=((*command, "--outdir", folders.backend_wheel.as_posix(), site.project),),
+        commands=((*command, "--outdir", folders.backend_wheel.as_posix(), context.project),),
         env=env,
-        options=_cross_options(site) if is_cross else {},
-        flags=tuple(_left_out_of_pyconfig(request.python, site.toolchain.abi)),
+        options=_cross_options(context) if is_cross else {},
+        flags=tuple(_left_out_of_pyconfig(request.python, context.toolchain.abi)),
         scripts=scripts,
     )
 
@@ -96,19 +97,19 @@ def _left_out_of_pyconfig(python: str, abi: str) -> Iterator[str]:
         yield "-DPy_GIL_DISABLED=1"
 
 
-def _config_settings(site: Site) -> list[str]:
+def _config_settings(context: BuildContext) -> list[str]:
     """A key that is given twice becomes a list, so a recipe's Meson arguments follow ours."""
-    is_meson = meson.is_used(site.kits.build)
-    settings = meson.config_settings(site.toolchain, site.folders) if is_meson else {}
-    for key, value in site.settings.config_settings.items():
-        own = tuple(map(site.fill, (value,) if isinstance(value, str) else value))
+    is_meson = meson.is_used(context.kits.build)
+    settings = meson.config_settings(context.toolchain, context.folders) if is_meson else {}
+    for key, value in context.settings.config_settings.items():
+        own = tuple(map(context.fill, (value,) if isinstance(value, str) else value))
         settings[key] = (*settings.get(key, ()), *own) if key.endswith("-args") else own
     return [f"-C{key}={value}" for key, values in settings.items() for value in values]
 
 
-def _cross_options(site: Site) -> Options:
-    digits = "3" if site.settings.python_tag == "py3" else cpython.digits(site.request.python)
-    t = "t" * cpython.is_free_threaded(site.request.python)
+def _cross_options(context: BuildContext) -> Options:
+    digits = "3" if context.settings.python_tag == "py3" else cpython.digits(context.request.python)
+    t = "t" * cpython.is_free_threaded(context.request.python)
     options: Options = {}
     for prefix in ("Python", "Python3", "PYTHON"):
         options[f"{prefix}_INCLUDE_DIR"] = "{target_python}/include"

@@ -8,23 +8,27 @@ from winwheels.formats.recipe import Options, Settings
 from winwheels.formats.request import Request
 from winwheels.formats.toolchain import Toolchain
 from winwheels.planning.choice import Choice
-from winwheels.planning.plan import Folders, Kits, Plan
+from winwheels.planning.folders import Folders
+from winwheels.planning.plan import Kits, Plan
 
 Fault = tuple[str, str]  # the cause and the fix
 Command = tuple[str, ...]
 
 
-class Site(NamedTuple):
+class BuildContext(NamedTuple):
     """Where, and with what, a backend is to build."""
 
     request: Request
     toolchain: Toolchain
     settings: Settings
     folders: Folders
-    tool: Callable[[str], str]  # the path of a program in the build's virtual environment
     kits: Kits
     fill: Callable[[str], str]  # replaces placeholders
-    requirements: tuple[str, ...] = ()  # of the build, as the lock wants them
+    requirements: tuple[str, ...]  # of the build, as the lock wants them
+
+    def tool(self, name: str) -> str:
+        """The path of a program in the build's virtual environment."""
+        return self.kits.build.program(name, self.toolchain.host).as_posix()
 
     @property
     def project(self) -> str:
@@ -59,7 +63,7 @@ class Backend(Protocol):
     def faults(self, choice: Choice) -> Iterator[Fault]:
         """What the recipe asks for that this backend cannot give."""
 
-    def call(self, site: Site) -> Call: ...
+    def call(self, context: BuildContext) -> Call: ...
 
     def setup_files(self, plan: Plan) -> dict[str, str]:
         """Text that the commands read, by its name in the setup folder."""
