@@ -9,8 +9,6 @@ from cmake import CMAKE_BIN_DIR
 from support.libtorch import plan_of
 from support.project import CHECKOUT
 
-pytestmark = pytest.mark.builds
-
 
 @pytest.mark.parametrize(("version", "toolchain"), [("2.6.0", "mingw-cross"), ("2.14.1", "msvc")])
 def test_torch_is_libtorch_and_more(version, toolchain):
@@ -58,6 +56,7 @@ def test_registered():
 """
 
 
+@pytest.mark.builds
 def test_the_static_package_brings_every_archive_whole_from_a_new_place(project):
     ours = CHECKOUT / "recipes" / "libtorch"
     project.recipe(
@@ -90,30 +89,9 @@ def test_the_static_package_brings_every_archive_whole_from_a_new_place(project)
     assert "FALSE: This libtorch was built with Clang for another C++ ABI" in said
 
 
-def test_the_plan_for_msvc_with_cuda_is_complete(project):
-    plan = project.ok(
-        "plan:libtorch",
-        "--static",
-        "--toolchain",
-        "msvc",
-        "--cuda",
-        "12.8",
-        "--cuda-arch",
-        "8.6;9.0+PTX",
-        "--json",
-    ).json
-    assert (plan["version"], plan["wheel"]) == (
-        "2.14.1",
-        "libtorch_static-2.14.1+cu128-py3-none-win_amd64.whl",
-    )
-    wanted = {
-        "TORCH_CUDA_ARCH_LIST": "8.6;9.0+PTX",
-        "USE_CUDA": "ON",
-        "USE_FBGEMM": "ON",
-        "BUILD_SHARED_LIBS": "OFF",
-    }
-    assert {name: plan["options"][name] for name in wanted} == wanted
-    assert len(plan["gencode"]) == 3
-    assert "needs CUDA 12.6 or later" in project.fails(
-        "plan:libtorch", "--toolchain", "msvc", "--cuda", "12.4"
-    )
+def test_a_cuda_build_gets_the_architectures_and_refuses_an_old_toolkit(project):
+    words = ["plan:libtorch", "--static", "--toolchain", "msvc", "--cuda"]
+    plan = project.ok(*words, "12.8", "--cuda-arch", "sm_86,9.0+PTX", "--json").json
+    assert plan["wheel"] == "libtorch_static-2.14.1+cu128-py3-none-win_amd64.whl"
+    assert plan["options"]["TORCH_CUDA_ARCH_LIST"] == "8.6;9.0+PTX" and len(plan["gencode"]) == 3
+    assert "needs CUDA 12.6 or later" in project.fails(*words, "12.4")

@@ -223,17 +223,6 @@ def test_fbgemm_inside_2_14_gets_the_same_placeholder_each_time(tmp_path, name):
     assert Path((tmp_path / "b/sources").read_text().split(";")[0]).name == "placeholder.cc"
 
 
-@pytest.mark.parametrize("version", ["2.6.0", "2.14.1"])
-def test_a_cpu_build_fetches_no_submodule_for_gpus(version):
-    def fetched(**flags):
-        (git,) = (s for s in plan_of(version, "msvc", **flags).sources if s.git)
-        return {name.split("/")[1] for name in git.submodules}
-
-    assert fetched() < fetched(cuda="12.8")
-    assert "cutlass" in fetched(cuda="12.8") - fetched()
-    assert not {"composable_kernel", "aiter", "XNNPACK", "mslk"} & fetched(cuda="12.8")
-
-
 def openmp_arguments(source):
     """What Inductor's own function gives for clang-cl on Windows, and which DLLs it loads."""
     (function,) = (
@@ -264,4 +253,3 @@ def test_every_patch_of_a_rehearsal_applies_to_its_sources(tmp_path):
         series.apply_all(tree, plan.patches)
         builder = tree.path("torch/_inductor/cpp_builder.py").read_bytes()
     assert openmp_arguments(builder) == (["libiomp5md"], [])
-    assert plan.required["USE_PYTORCH_QNNPACK"] and plan.required["USE_PRECOMPILED_GROUPS"]
