@@ -4,8 +4,6 @@ import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-BUG_EXIT_CODE = 70  # EX_SOFTWARE
-
 
 class Failure(Exception):
     exit_code = 1
@@ -70,6 +68,17 @@ class DeadlineReached(Failure):
     """Time ran out, and the same command carries on from here."""
 
     exit_code = 75  # EX_TEMPFAIL
+
+
+class Bug(Failure):
+    """winwheels itself has crashed, after printing a traceback."""
+
+    exit_code = 70  # EX_SOFTWARE
+
+    def __init__(self) -> None:
+        super().__init__(
+            "winwheels has a bug.", "Please send us the traceback, or what `doit report` writes."
+        )
 
 
 def as_failure(error: Failure | OSError) -> Failure:

@@ -110,3 +110,9 @@ def test_doit_in_the_checkout_is_the_same_program(project):
     assert "build:R" in doit("--help")
     assert doit("forget", "patch:tvm-ffi") == "forgetting patch:tvm-ffi\n"
     assert not list(CHECKOUT.glob(".doit.db*"))
+
+
+def test_a_crash_while_planning_is_not_blamed_on_the_user(project, monkeypatch):
+    monkeypatch.setattr("winwheels.pipeline.execution.make_plan", lambda *_: 1 / 0)
+    crashed = project.run("build:tvm-ffi", may_crash=True)
+    assert crashed.code == 70 and "ZeroDivisionError" in crashed.err

@@ -156,3 +156,10 @@ def test_verbose_shows_the_tools_output_inside_each_stages_fold(hello, monkeypat
     )
     assert list(folds) == ["patch", "compile"]
     assert re.search(r"\| \[1/\d\] Building C object", folds["compile"])
+
+
+def test_list_ends_with_the_recipes(hello):
+    hello.write("recipes/broken/recipe.toml", "not TOML")
+    recipes = hello.ok("list").out.partition("build:RECIPE")[2]
+    assert re.search(r"(?m)^hello +1\.0$", recipes) and re.search(r"(?m)^libtorch +2\.14", recipes)
+    assert re.search(r"(?m)^broken +\(it cannot be read\)$", recipes)

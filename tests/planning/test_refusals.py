@@ -89,7 +89,7 @@ def test_a_lock_from_before_a_python_was_pinned_asks_for_pin(project):
 def test_the_python_has_no_say_in_compiling_a_wheel_for_every_python(project):
     project.recipe(PIN, top='python-tag = "py3"')
     plans = (planned(python=python, toolchain="mingw-cross") for python in ("3.11", "3.13"))
-    first, second = (compile.inputs(plan, Outcome()) for plan in plans)
+    first, second = (compile.STAGE.inputs(plan, Outcome()) for plan in plans)
     assert first == second
 
 
@@ -121,5 +121,5 @@ def test_another_or_an_updated_visual_studio_is_another_input(project, monkeypat
     for folder, toolset, compiler in ("a1x", "b1x", "b1y", "b2y"):
         project.write(f"{folder}/VC/Tools/MSVC/14.44.{toolset}/bin/Hostx64/x64/cl.exe", compiler)
         plan = planned(toolchain="msvc", visual_studio=str(project.folder / folder))
-        seen.add(compile.inputs(plan, Outcome())["Visual Studio"])
+        seen.add(compile.STAGE.inputs(plan, Outcome())["Visual Studio"])
     assert len(seen) == 4

@@ -205,7 +205,7 @@ def test_objects_are_linked_with_no_compiler_and_no_visual_studio(project, llvm)
 
 @pytest.mark.builds
 def test_doctor_names_the_linker(project):
-    assert re.search(r"^note +tvm .*lld-link.*clang", project.run("doctor").out, re.MULTILINE)
+    assert re.search(r"^note +tvm .*\n +.*lld-link.*clang", project.run("doctor").out, re.MULTILINE)
 
 
 H = r"[23:21:56] C:\src\tvm-win\src\node\reflection.cc:109:"

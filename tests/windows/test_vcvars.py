@@ -12,8 +12,8 @@ from support.visual_studio import SDK, calls, program
 
 from winwheels.errors import MachineError
 from winwheels.formats.request import Request
-from winwheels.formats.toolchain import choose_toolchain
 from winwheels.planning.locked_tools import toolchain_kit
+from winwheels.planning.toolchain_choice import choose_toolchain
 from winwheels.tools.activate import activate, activate_alone
 
 pytestmark = pytest.mark.windows
@@ -83,6 +83,11 @@ def test_doctor_misses_the_runtime_dlls_though_vcvars_says_nothing(project, stud
     (msvc,) = (check for check in checks if check["subject"] == "msvc")
     assert msvc["state"] == "missing" and "lacks the Visual C++ runtime DLLs" in msvc["found"]
     assert "VC.Redist.14.Latest" in msvc["fix"]
+
+
+def test_a_build_stops_on_missing_runtime_dlls_before_it_fetches(project, studio):
+    shutil.rmtree(studio.add() / "VC/Redist")
+    assert "lacks the Visual C++ runtime DLLs" in project.fails("build:tvm-ffi", "--offline")
 
 
 def test_two_builds_do_not_share_a_pdb_server(project, studio):

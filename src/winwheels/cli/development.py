@@ -6,6 +6,8 @@ from pathlib import Path
 
 from winwheels import console
 from winwheels.cli.verb import Arguments, Parser, simple
+from winwheels.formats.lock import read_lock
+from winwheels.planning.plan import Kit
 from winwheels.system import places
 
 
@@ -28,8 +30,6 @@ def _test(given: Arguments) -> None:
 
 def lint_workflows(checkout: Path) -> int:
     """actionlint with shellcheck, and zizmor, as .ci/linters.lock pins them. Gives an exit code."""
-    from winwheels.formats.lock import read_lock
-    from winwheels.planning.plan import Kit
     from winwheels.tools import kits
 
     packages = read_lock(checkout / ".ci" / "linters.lock").sets["linux-64"].sources()

@@ -8,6 +8,20 @@ from winwheels.cli.verb import Arguments, Parser
 from winwheels.errors import UsageError
 from winwheels.formats.request import Request
 
+_TAKEN_AS_TYPED = (
+    *("recipe", "version", "variant", "quick", "rehearsal", "python", "offline", "debug_info"),
+    *(
+        "cuda",
+        "cudnn",
+        "cuda_arch",
+        "toolchain",
+        "toolset",
+        "sdk",
+        "visual_studio",
+        "discard_edits",
+    ),
+)
+
 
 def declare_toolchain(parser: Parser) -> None:
     parser.flag("--toolchain", "NAME", "default: msvc on Windows, mingw-cross on Linux")
@@ -60,28 +74,34 @@ def declare_mirror(parser: Parser) -> None:
 
 
 def mirror_from(arguments: Arguments) -> Path | None:
-    return Path(arguments.mirror).expanduser().resolve() if arguments.mirror else None
+    return whole_path(arguments.mirror) if arguments.mirror else None
 
 
 def request_from(arguments: Arguments) -> Request:
+    """A command that lacks a flag gets its default."""
     given = vars(arguments)
-    names = "recipe version variant quick rehearsal python cuda cudnn cuda_arch offline"
-    names += " toolchain toolset sdk visual_studio debug_info"
-    jobs = given.get("jobs", "")
-    if jobs and not (re.fullmatch(r"[0-9]{1,5}", jobs) and int(jobs)):
-        raise UsageError(f"--jobs is '{jobs}'.", "Give a whole number above 0, such as 8.")
-    fields = {name: given[name] for name in names.split() if name in given}
+    fields = {name: given[name] for name in _TAKEN_AS_TYPED if name in given}
     if given.get("static"):
         fields["variant"] = "static"
-    return Request(
-        **fields,
-        jobs=int(jobs or 0),
-        deadline=time.time() + duration(given["deadline"]) if given.get("deadline") else None,
-        discard_edits=given.get("discard_edits", False),
-        out=Path(given.get("out") or "artifacts").expanduser().resolve(),
-        source=Path(given["source"]).expanduser().resolve() if given.get("source") else None,
-        defines=dict(map(_define, given.get("defines", ()))),
-    )
+    if given.get("jobs"):
+        fields["jobs"] = _jobs(given["jobs"])
+    if given.get("deadline"):
+        fields["deadline"] = time.time() + duration(given["deadline"])
+    if given.get("source"):
+        fields["source"] = whole_path(given["source"])
+    fields["out"] = whole_path(given.get("out") or "artifacts")
+    fields["defines"] = dict(map(_define, given.get("defines", ())))
+    return Request(**fields)
+
+
+def whole_path(typed: str) -> Path:
+    return Path(typed).expanduser().resolve()
+
+
+def _jobs(typed: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,5}", typed) or int(typed) == 0:
+        raise UsageError(f"--jobs is '{typed}'.", "Give a whole number above 0, such as 8.")
+    return int(typed)
 
 
 def _define(typed: str) -> tuple[str, str]:

@@ -29,10 +29,10 @@ from winwheels.cli import (
     shell,
 )
 from winwheels.cli.verb import Arguments, Parser, Step, Verb
-from winwheels.formats.toolchain import check_host
 from winwheels.pipeline import execution, preflight, publish
 from winwheels.pipeline.execution import plan_for
 from winwheels.planning.plan import Plan
+from winwheels.planning.toolchain_choice import check_host
 from winwheels.system import files
 
 CHAIN = {
@@ -41,7 +41,7 @@ CHAIN = {
     "compile": (compile.STAGE, "Patch, then compile with Ninja."),
     "wheel": (wheel.STAGE, "Compile, then make the wheel in the work folder."),
     "audit": (audit.STAGE, "Make the wheel, then inspect it."),
-    "smoke": (smoke.STAGE, "Audit, then run the recipe's tests on the installed wheel."),
+    "smoke": (smoke.STAGE, "Audit, then test the installed wheel."),
     "build": (publish.STAGE, "Run every stage, and put the wheel in artifacts/."),
 }
 STAGES = [stage for stage, _ in CHAIN.values()]
@@ -62,11 +62,15 @@ def _up_to(goal: str) -> list[str]:
 def _builds(plan: Plan, goal: str, always: bool, *, is_prepared: bool) -> Iterator[Step]:
     """A recipe's needs come first, so that no build waits for another while it holds its lock."""
     compiles, after = "compile" in _up_to(goal), []
-    for need in plan.needs if goal != "patch" else ():
-        steps = list(_builds(need, "build" if compiles else goal, always, is_prepared=compiles))
-        after.append(steps[-1].name)
-        yield from steps
-    done = _up_to("patch") if compiles and (is_prepared or plan.needs) else []
+    if goal != "patch":  # patching a source takes nothing from the needs
+        goal_of_needs = "build" if compiles else goal
+        for need in plan.needs:
+            steps = list(_builds(need, goal_of_needs, always, is_prepared=compiles))
+            after.append(steps[-1].name)
+            yield from steps
+    done = []
+    if compiles and (is_prepared or plan.needs):  # `_prepare` has fetched and patched the chain
+        done = _up_to("patch")
     action = partial(_run_stages, plan=plan, goal=goal, always=always, done=done)
     # Builds that differ only in flags such as --cudnn share a work folder.
     flags_given = files.digest(replace(plan.request, deadline=None))[:8]
@@ -80,7 +84,7 @@ def _prepare(plan: Plan, goal: str, always: bool) -> None:
         preflight.check(plan, _up_to(goal))
         return
     plans = plan.with_needs
-    goals = [_up_to(goal if one is plan else "build") for one in plans]
+    goals = [_up_to(goal)] + [_up_to("build")] * len(plan.all_needs)
     check_host(plan.toolchain, preflight.plan_command(plan))
     preflight.check_room(plans)
     for one, its_goals in zip(plans, goals, strict=True):
@@ -134,7 +138,7 @@ VERBS = [
     ),
     Verb(
         "verify",
-        "Build, build again elsewhere with no compiler cache, and compare.",
+        "Build twice, in different folders, and compare the wheels.",
         flags.declare_build,
         _verify_steps,
         per_recipe=True,

@@ -8,20 +8,20 @@ from winwheels.cli import cache, flags
 from winwheels.cli.output import declare_json, print_json
 from winwheels.cli.verb import Arguments, Parser, simple
 from winwheels.errors import UsageError
-from winwheels.formats.toolchain import choose_toolchain
+from winwheels.planning.toolchain_choice import choose_toolchain
 from winwheels.system.machine import this_machine
 
 
 def _doctor(arguments: Arguments) -> None:
     from winwheels.diagnose.doctor import examine
 
-    checks = [check._replace(fix=console.hint(check.fix)) for check in examine()]
+    checks = []
+    for check in examine():
+        checks.append(check._replace(found=console.hint(check.found), fix=console.hint(check.fix)))
+        if not arguments.json:
+            console.answer(str(check))
     if arguments.json:
         print_json({"checks": [check._asdict() for check in checks]})
-    else:
-        for state, subject, found, fix in checks:
-            lines = [*found.splitlines(), *fix.splitlines()]
-            print(f"{state:<9}{subject:<13}" + f"\n{'':<22}".join(lines))
     if any(check.state == "missing" for check in checks):
         sys.exit(1)
 

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from winwheels import console
+from winwheels import console, fetch, patch
 from winwheels.cli import flags
 from winwheels.cli.verb import Arguments, Parser, simple
 from winwheels.errors import UsageError
-from winwheels.pipeline.execution import plan_for
+from winwheels.pipeline.execution import plan_for, workplace
+from winwheels.workdir import stage
 
 
 def _declare_new(parser: Parser) -> None:
@@ -34,10 +35,7 @@ def _declare_refresh(parser: Parser) -> None:
 
 
 def _refresh(arguments: Arguments) -> None:
-    from winwheels import fetch, patch
     from winwheels.patch.refresh import refresh
-    from winwheels.pipeline.execution import workplace
-    from winwheels.workdir import stage
 
     request = flags.request_from(arguments)
     plan = plan_for(request)
@@ -59,7 +57,8 @@ def _declare_pin(parser: Parser) -> None:
 def _pin(arguments: Arguments) -> None:
     from winwheels.pin import pin
 
-    if (request := flags.request_from(arguments)).dev:
+    request = flags.request_from(arguments)
+    if request.dev:
         raise UsageError(
             "A lock is for the recipe as it stands, so pin takes no --source or -D.",
             "If your checkout needs more to build, add that to `build-requires`.",

@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,7 +11,7 @@ import msgspec
 
 from winwheels import console
 from winwheels.cli.verb import Parser
-from winwheels.errors import Failure, as_failure
+from winwheels.errors import Bug, Failure, as_failure
 from winwheels.system import files
 
 
@@ -48,3 +49,7 @@ def failures_as_messages() -> Iterator[None]:
         failure = as_failure(error)
         print_failure(failure)
         sys.exit(failure.exit_code)
+    except Exception:
+        traceback.print_exc()
+        print_failure(Bug())
+        sys.exit(Bug.exit_code)

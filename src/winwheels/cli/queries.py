@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from winwheels import console
-from winwheels.cli import flags
+from winwheels.cli import flags, plan_view
 from winwheels.cli.output import declare_json, print_json
 from winwheels.cli.verb import Arguments, Parser, simple
 from winwheels.errors import UnreadableError, UsageError
@@ -19,11 +19,10 @@ from winwheels.wording import count, some
 
 if TYPE_CHECKING:
     from winwheels.audit.inspection import Inspection
+    from winwheels.explain import Diagnosis
 
 
 def _plan(arguments: Arguments) -> None:
-    from winwheels.cli import plan_view
-
     plan = plan_for(flags.request_from(arguments), this_machine()._replace(host=None))
     if arguments.json:
         print_json(plan_view.as_json(plan))
@@ -33,7 +32,8 @@ def _plan(arguments: Arguments) -> None:
 
 def _toolkit(typed: str) -> str:
     version = cuda.toolkit_version(typed)
-    if (known := cuda.known_as(version)) != version:
+    known = cuda.known_as(version)
+    if known != version:
         console.say(f"CUDA {version} is not known yet, and is taken as {known}", "note")
     return version
 
@@ -96,18 +96,25 @@ def _inspect(arguments: Arguments) -> None:
     if arguments.json:
         print_json(inspection.as_json(result))
     else:
-        if arguments.env:
-            names = [package.name for package in result.packages]
-            parts = [f"Checked the binaries of {some(names, 8) or 'no package'}."]
-        else:
-            parts = ["\n".join(inspection.describe(package)) for package in result.packages]
-        with_file = bool(arguments.env) or len(result.packages) > 1
-        parts += [inspection.describe_finding(f, with_file=with_file) for f in result.findings]
-        errors = len(result.errors)
-        parts.append(f"{count(errors, 'error')}, {count(len(result.findings) - errors, 'warning')}")
-        print(console.hint("\n\n".join(parts)))
+        print(console.hint(_inspection_text(result, is_environment=bool(arguments.env))))
     if result.errors:
         sys.exit(1)
+
+
+def _inspection_text(result: "Inspection", *, is_environment: bool) -> str:
+    from winwheels.audit import inspection
+
+    if is_environment:
+        names = [package.name for package in result.packages]
+        parts = [f"Checked the binaries of {some(names, 8) or 'no package'}."]
+    else:
+        parts = ["\n".join(inspection.describe(package)) for package in result.packages]
+    with_file = is_environment or len(result.packages) > 1
+    for finding in result.findings:
+        parts.append(inspection.describe_finding(finding, with_file=with_file))
+    errors = len(result.errors)
+    parts.append(f"{count(errors, 'error')}, {count(len(result.findings) - errors, 'warning')}")
+    return "\n\n".join(parts)
 
 
 def _declare_explain(parser: Parser) -> None:
@@ -123,26 +130,40 @@ def _explain(arguments: Arguments) -> None:
         state = "is a folder" if log.is_dir() else "does not exist"
         raise UnreadableError(f"{log} {state}.", "Give the path of a build log.")
     found = explain(sys.stdin.buffer if arguments.log == "-" else log)
-    target = found.target if found else ""
-    message = textwrap.dedent(found.excerpt) if found else None
-    fix = console.hint(found.fix) if found else None
     if arguments.json:
-        keys = ("line", "text", "cause")
-        print_json(
-            {key: getattr(found, key, None) for key in keys}
-            | {"fix": fix}
-            | {"known": bool(found and found.known), "message": message, "target": target or None}
-        )
+        print_json(_diagnosis_as_json(found))
     elif found:
-        print(f"line {found.line:,}: {found.text}")
-        if message and "\n" in message:
-            is_first = message.lstrip().startswith(found.text)
-            print(textwrap.indent(message.partition("\n")[2] if is_first else message, " " * 7))
-        if target:
-            print(f"in:    {target}")
-        print(f"cause: {found.cause}\nfix:   {fix}")
+        _print_diagnosis(found)
     else:
         print(f"{log} has no line that looks like an error.")
+
+
+def _diagnosis_as_json(found: "Diagnosis | None") -> dict[str, object]:
+    if not found:
+        return dict.fromkeys(("line", "text", "cause", "fix", "message", "target")) | {
+            "known": False
+        }
+    return {
+        "line": found.line,
+        "text": found.text,
+        "cause": found.cause,
+        "fix": console.hint(found.fix),
+        "known": bool(found.known),
+        "message": textwrap.dedent(found.excerpt),
+        "target": found.target or None,
+    }
+
+
+def _print_diagnosis(found: "Diagnosis") -> None:
+    print(f"line {found.line:,}: {found.text}")
+    message = textwrap.dedent(found.excerpt)
+    if "\n" in message:
+        if message.lstrip().startswith(found.text):  # that line stands above
+            message = message.partition("\n")[2]
+        print(textwrap.indent(message, " " * 7))
+    if found.target:
+        print(f"in:    {found.target}")
+    console.answer(f"cause: {found.cause}\nfix:   {found.fix}")
 
 
 def _declare_gencode(parser: Parser) -> None:

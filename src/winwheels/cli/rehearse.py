@@ -1,5 +1,6 @@
 """`rehearse:R`: Linux downloads the inputs, and then the same command builds under Wine."""
 
+import itertools
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,6 +12,8 @@ from winwheels.cli import flags, results
 from winwheels.cli.verb import Arguments, Step, Verb
 from winwheels.errors import UsageError
 from winwheels.formats.request import Request
+from winwheels.formats.source import Source
+from winwheels.pipeline import preflight
 from winwheels.pipeline.execution import plan_for, workplace
 from winwheels.planning.plan import Plan
 from winwheels.system import places
@@ -47,29 +50,41 @@ def _steps(chain: Chain, arguments: Arguments) -> Sequence[Step]:
 
 def _run(typed: Request, plan: Plan, arguments: Arguments) -> None:
     from winwheels.fetch.gather import gather
-    from winwheels.pipeline import preflight
     from winwheels.rehearsal import machine
     from winwheels.rehearsal.differences import differences
-    from winwheels.tools.wine import windows_path
 
     console.say("\n".join(differences(typed, plan, this_machine())), "differs")
     preflight.check(plan, ["smoke", "build"] if arguments.out else ["smoke"])
     plans = plan.with_needs
-    inputs = [s for one in plans for some in (one.sources, *one.locked.values()) for s in some]
-    pythons = [kit for one in plans for kit in (one.kits.host_python, one.kits.smoke_python)]
+    inputs: list[Source] = []
+    pythons = []
+    for one in plans:
+        inputs += itertools.chain(one.sources, *one.locked.values())
+        pythons += [one.kits.host_python, one.kits.smoke_python]
     work = [one.folders.root for one in plans]
     with workplace(plan):
         gather(inputs, offline=typed.offline)
         with machine.started(work, pythons, offline=typed.offline) as windows:
-            words = [_program_option(), *(["-a"] if arguments.run_options.always else [])]
-            words += [f"rehearse:{plan.recipe}", *arguments.words, "--offline"]
-            words += ["--verbose"] if console.settings.verbose else []
-            words += ["--out", windows_path(typed.out)] if arguments.out else []
-            if left := stage.seconds_left(plan):
-                words += ["--deadline", f"{max(left, 0):.0f}s"]
-            code = windows.winwheels(words)
+            code = windows.winwheels(_words_for_windows(plan, arguments))
     if code:
         sys.exit(code)
+
+
+def _words_for_windows(plan: Plan, arguments: Arguments) -> list[str]:
+    """The user's own command. Of two equal flags, the later one counts."""
+    from winwheels.tools.wine import windows_path
+
+    words = [_program_option()]
+    if arguments.run_options.always:
+        words.append("-a")
+    words += [f"rehearse:{plan.recipe}", *arguments.words, "--offline"]
+    if console.settings.verbose:
+        words.append("--verbose")
+    if arguments.out:
+        words += ["--out", windows_path(plan.request.out)]
+    if left := stage.seconds_left(plan):
+        words += ["--deadline", f"{max(left, 0):.0f}s"]
+    return words
 
 
 def _program_option() -> str:
@@ -91,5 +106,5 @@ def in_shell(request: Request, command: Sequence[str], words: Sequence[str]) -> 
 
 
 def verb(chain: Chain) -> Verb:
-    doc = "Run the Windows build on Linux, with a stand-in for Visual Studio."
+    doc = "Run the Windows build on Linux, under Wine."
     return Verb("rehearse", doc, flags.declare_build, partial(_steps, chain), True, takes=["-a"])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from winwheels import console
 from winwheels.cli import flags
 from winwheels.cli.output import print_json
-from winwheels.cli.verb import Arguments, Parser, RunOptions, RunSteps, Step, Verb, simple
+from winwheels.cli.verb import Arguments, Parser, Result, RunOptions, RunSteps, Step, Verb, simple
 from winwheels.errors import DeadlineReached, ReleaseError, UsageError
 from winwheels.formats.recipe import recipe_folders
 from winwheels.planning.plan import Plan
@@ -48,12 +48,8 @@ def _declare(parser: Parser) -> None:
 
 
 def _release(chain: Chain, arguments: Arguments) -> None:
-    from winwheels.pipeline.mirror import fetch_everything
     from winwheels.release import index, results, sets
-    from winwheels.release.collect import collect
     from winwheels.release.earlier import earlier_links
-    from winwheels.release.retest import retest
-    from winwheels.release.wheels import released
 
     given = flags.request_from(arguments)
     builds_nothing = arguments.list or arguments.matrix or arguments.retest or arguments.collect
@@ -67,29 +63,19 @@ def _release(chain: Chain, arguments: Arguments) -> None:
     if arguments.matrix:
         print_json({"include": list(map(_job, builds))})
         return
-    earlier = (
-        earlier_links(Path(arguments.earlier), arguments.base_url) if arguments.earlier else []
-    )
+    earlier = []
+    if arguments.earlier:
+        earlier = earlier_links(Path(arguments.earlier), arguments.base_url)
     _check(arguments, given.out)
+
     console.say(f"{count(len(builds), 'build')} of {path}", "release")
-    machine = this_machine()
     with files.locked(places.cache() / "releases" / files.digest(given.out)[:16]):
-        is_collecting = arguments.collect is not None
-        present = released(given.out) if arguments.retest else []
-        # Windows can test a wheel that it could not have built.
-        also = {w.parameters.get("toolchain", "") for w in present if places.HOST == "windows"}
-        items = results.plan_all(
-            builds, machine._replace(host=None) if is_collecting else machine, also
-        )
-        if is_collecting:
-            arrived = released(Path(arguments.collect), "**/*.whl")
-            results.run_each(items, partial(collect, arrived=arrived, base_url=arguments.base_url))
-        elif arguments.retest:
-            results.run_each(items, partial(retest, present=present))
+        if arguments.retest:
+            items = _retest(builds, given.out)
+        elif arguments.collect is not None:
+            items = _collect(builds, Path(arguments.collect), arguments.base_url)
         else:
-            if mirror := flags.mirror_from(arguments):
-                results.prepare_each(items, partial(fetch_everything, mirror=mirror))
-            _build_all(chain, items, arguments.run_options, arguments.run_steps)
+            items = _build(chain, builds, arguments)
         if not arguments.retest:
             results.withdraw_stale(items, given.out)
         listed = index.write(given.out, arguments.base_url, earlier)
@@ -100,6 +86,38 @@ def _release(chain: Chain, arguments: Arguments) -> None:
     else:
         print(results.table(rows), flush=True)
     _conclude(rows)
+
+
+def _retest(builds: Sequence["Build"], out: Path) -> list["Item"]:
+    from winwheels.release import results, retest, wheels
+
+    present = wheels.released(out)
+    foreign = set()
+    if places.HOST == "windows":  # it can test a wheel that it could not have built
+        foreign = {wheel.parameters.get("toolchain", "") for wheel in present}
+    items = results.plan_all(builds, this_machine(), foreign)
+    results.run_each(items, partial(retest.retest, present=present))
+    return items
+
+
+def _collect(builds: Sequence["Build"], folder: Path, base_url: str) -> list["Item"]:
+    from winwheels.release import collect, results, wheels
+
+    items = results.plan_all(builds, this_machine()._replace(host=None))
+    arrived = wheels.released(folder, "**/*.whl")
+    results.run_each(items, partial(collect.collect, arrived=arrived, base_url=base_url))
+    return items
+
+
+def _build(chain: Chain, builds: Sequence["Build"], arguments: Arguments) -> list["Item"]:
+    from winwheels.pipeline.mirror import fetch_everything
+    from winwheels.release import results
+
+    items = results.plan_all(builds, this_machine())
+    if mirror := flags.mirror_from(arguments):
+        results.prepare_each(items, partial(fetch_everything, mirror=mirror))
+    _build_all(chain, items, arguments.run_options, arguments.run_steps)
+    return items
 
 
 def _build_all(chain: Chain, items: Sequence["Item"], options: RunOptions, run: RunSteps) -> None:
@@ -118,14 +136,20 @@ def _build_all(chain: Chain, items: Sequence["Item"], options: RunOptions, run: 
     goals = [steps[-1].name for _, steps in graphs]
     results = run(everything, goals, options._replace(keep_going=True))
     for row, steps in graphs:
-        ran = [results[name] for name in dict.fromkeys(s.name for s in steps) if name in results]
-        row.seconds = round(sum(result.seconds for result in ran), 1)
-        if failed := next((result for result in ran if result.exit_code), None):
-            is_late = failed.exit_code == DeadlineReached.exit_code
+        names = dict.fromkeys(step.name for step in steps)
+        _fill_in(row, [results[name] for name in names if name in results])
+
+
+def _fill_in(row: "Row", ran: Sequence[Result]) -> None:
+    row.seconds = round(sum(result.seconds for result in ran), 1)
+    for result in ran:
+        if result.exit_code:
+            is_late = result.exit_code == DeadlineReached.exit_code
             row.result = "unfinished" if is_late else "failed"
-            row.cause, row.fix = failed.cause, console.hint(failed.fix)
-        else:
-            row.result, row.wheel, row.sha256 = "done", ran[-1].value.path, ran[-1].value.sha256
+            row.cause, row.fix = result.cause, console.hint(result.fix)
+            return
+    wheel = ran[-1].value
+    row.result, row.wheel, row.sha256 = "done", wheel.path, wheel.sha256
 
 
 def _release_wheel(plan: Plan) -> "Released":
@@ -152,8 +176,12 @@ def _list(builds: Sequence["Build"], arguments: Arguments) -> None:
     known = [name.lower() for name in recipe_folders()]
     for build in builds:
         host = host_of(build)
-        note = f"  (needs {host.capitalize()})" * (host != places.HOST)
-        print(build.name + (note if build.request.recipe in known else "  (no such recipe)"))
+        if build.request.recipe not in known:
+            print(f"{build.name}  (no such recipe)")
+        elif host != places.HOST:
+            print(f"{build.name}  (needs {host.capitalize()})")
+        else:
+            print(build.name)
 
 
 def _check(arguments: Arguments, out: Path) -> None:
@@ -196,5 +224,5 @@ def _conclude(results: Sequence["Row"]) -> None:
 
 
 def verb(chain: Chain) -> Verb:
-    doc = "Build a release set, with checksums, SBOMs, provenance and a pip index."
+    doc = "Build a set of wheels, with their SBOMs and a pip index."
     return simple("release", doc, _declare, partial(_release, chain))._replace(takes=("-a", "-n"))

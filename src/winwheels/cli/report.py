@@ -1,10 +1,9 @@
 """`report`: one file about the last failed build, to attach to a bug report."""
 
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 
 from winwheels import console
-from winwheels.cli import plan_view
+from winwheels.cli import flags, plan_view
 from winwheels.cli.verb import Arguments, Parser, Step, simple
 from winwheels.diagnose import bug_report
 from winwheels.errors import UsageError
@@ -26,7 +25,7 @@ def _declare(parser: Parser) -> None:
 
 
 def _report(arguments: Arguments) -> None:
-    path = Path(arguments.out or _DEFAULT).expanduser().resolve()
+    path = flags.whole_path(arguments.out or _DEFAULT)
     if path.is_dir():
         raise UsageError(f"{path} is a folder.", f"Give --out a file, such as {path / _DEFAULT}.")
     if path.is_file() and path.stat().st_size and not bug_report.is_report(path):

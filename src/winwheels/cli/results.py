@@ -16,6 +16,8 @@ from winwheels.pipeline.execution import plan_for, workplace
 from winwheels.planning.plan import Plan
 from winwheels.workdir import stage
 
+_OF_VISUAL_CPP = ("msvc", "vc", "concrt")  # how the names of its runtime DLLs begin
+
 
 def print_result(plan: Plan, goal: str, arguments: Arguments) -> None:
     """Standard output gets the wheel's or the source's path, or with --json the manifest so far."""
@@ -24,12 +26,14 @@ def print_result(plan: Plan, goal: str, arguments: Arguments) -> None:
         from winwheels.pipeline.mirror import fetch_everything
 
         fetch_everything(plan, flags.mirror_from(arguments))
-    if arguments.json:
-        print_json(read_manifest(outcome.wheel) if goal == "build" else outcome.report)
+    if arguments.json and goal == "build":
+        print_json(read_manifest(outcome.wheel))
+    elif arguments.json:
+        print_json(outcome.report)
     elif goal in ("wheel", "audit", "smoke", "build"):
-        print(outcome.wheel)
+        console.print_path(outcome.wheel)
     elif goal == "patch":
-        print(plan.folders.source)
+        console.print_path(plan.folders.source)
 
 
 def compare(plan: Plan, second: Plan, arguments: Arguments) -> None:
@@ -37,15 +41,16 @@ def compare(plan: Plan, second: Plan, arguments: Arguments) -> None:
     from winwheels.verify import judgement
 
     with workplace(second):
-        wheels = [stage.finished(*one).wheel for one in ((plan, "build"), (second, "wheel"))]
-        verdict = judgement.judge(wheels[0], wheels[1], scratch=second.folders.temp)
+        published = stage.finished(plan, "build").wheel
+        again = stage.finished(second, "wheel").wheel
+        verdict = judgement.judge(published, again, scratch=second.folders.temp)
     if arguments.json:
         print_json(verdict)
     if not verdict.identical:
         raise judgement.failure(verdict, (plan.folders.root, second.folders.root))
     console.say("both builds gave the same bytes", "verify")
     if not arguments.json:
-        print(f"{verdict.wheels[0].sha256}  {wheels[0]}")
+        print(f"{verdict.wheels[0].sha256}  {published}")
 
 
 def smoke_given_wheel(arguments: Arguments) -> None:
@@ -66,11 +71,10 @@ def smoke_given_wheel(arguments: Arguments) -> None:
     plan = plan_for(request)
     preflight.check(plan, ["smoke"])
     # Others' wheels often count on the redistributable. That is the audit's finding, not ours.
-    findings = inspection.inspect(packages).findings
-    redist = any(
-        f.code == "runtime-not-shipped" and f.subject.startswith(("msvc", "vc", "concrt"))
-        for f in findings
-    )
+    redist = False
+    for finding in inspection.inspect(packages).findings:
+        if finding.code == "runtime-not-shipped" and finding.subject.startswith(_OF_VISUAL_CPP):
+            redist = True
     if redist:
         console.say("this wheel needs the Visual C++ redistributable; lending it", "smoke")
     with workplace(plan), stage.in_time(plan, "during the smoke tests"):

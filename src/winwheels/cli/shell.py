@@ -19,10 +19,10 @@ from winwheels.cli import flags, rehearse
 from winwheels.cli.verb import Arguments, Parser, Step, Verb, simple
 from winwheels.errors import EditsError, UsageError
 from winwheels.formats import cuda
-from winwheels.formats.toolchain import check_host, choose_toolchain
 from winwheels.pipeline import preflight
 from winwheels.pipeline.execution import plan_for, workplace
 from winwheels.planning.plan import Plan
+from winwheels.planning.toolchain_choice import check_host, choose_toolchain
 from winwheels.system import files, places, process
 from winwheels.workdir import leases, stage
 
@@ -48,7 +48,8 @@ def _declare_for_recipe(parser: Parser) -> None:
 
 
 def _command(arguments: Arguments) -> list[str]:
-    return list(arguments.command[arguments.command[:1] == ["--"] :])
+    words = list(arguments.command)
+    return words[1:] if words[:1] == ["--"] else words
 
 
 def _with_toolchain(arguments: Arguments) -> None:
@@ -92,7 +93,8 @@ def _cmake_and_ninja() -> list[Path]:
     # where the copy is, so that has to outlast this command.
     folder = places.cache() / "ninja"
     if program := shutil.which("ninja", path=ninja.BIN_DIR):
-        files.write(copy := folder / Path(program).name.lower(), Path(program).read_bytes())
+        copy = folder / Path(program).name.lower()
+        files.write(copy, Path(program).read_bytes())
         shutil.copymode(program, copy)
     return [Path(cmake.origin).parent / "data" / "bin", folder]
 
@@ -132,7 +134,8 @@ def _in_build(plan: Plan, command: list[str]) -> None:
         if not command:
             lines = (process.show([expand(word, env) for word in one]) for one in plan.commands)
             console.say("\n".join([f"`exit` leaves. {plan.title} runs:", *lines]), "shell")
-            env |= {"TERM": os.environ["TERM"]} if "TERM" in os.environ else {}
+            if "TERM" in os.environ:
+                env["TERM"] = os.environ["TERM"]
         _enter(_located(command, env, plan.folders.source), env, plan.folders.source)
 
 
@@ -186,7 +189,7 @@ def _enter(command: list[str], env: dict[str, str], folder: Path | None = None) 
 
 
 def verb(chain: Chain) -> Verb:
-    doc = "Open a shell, or run a command, in the environment of a build."
+    doc = "Open a shell, or run a command, in a build's environment."
     for_recipe = Verb("shell", doc, _declare_for_recipe, partial(_steps, chain), per_recipe=True)
     doc = "Open a shell, or run a command, with a toolchain."
     return simple("shell", doc, _declare, _with_toolchain)._replace(with_recipe=for_recipe)

@@ -1,4 +1,7 @@
-"""Remembers the last failed build, and writes a bug report about it in Markdown."""
+"""Remembers the last failed build, and writes a bug report about it in Markdown.
+
+Every build runs inside `recording`, so what only a failure needs is imported when one happens.
+"""
 
 import platform
 import re
@@ -43,19 +46,24 @@ def recording(plan: Plan | None, task: str, describe: Describe) -> Iterator[None
     started, logs = time.time(), _logs(plan) if plan else {}
     try:
         yield
-    except (DeadlineReached, BrokenPipeError):
-        raise
     except (Exception, SystemExit) as error:
-        if isinstance(error, SystemExit) and error.code in _NO_FAILURE:
-            raise
-        if isinstance(error, UsageError) and not plan:  # a slip in typing must not erase a record
-            raise
-        # The build inside a release or a rehearsal has recorded more than we could.
-        inner = last_failure()
-        if not (inner and started <= inner.time <= time.time()):
+        if _is_worth_recording(error, plan, started):
             with suppress(OSError, Failure):  # a full disk must not hide the error
                 _record(plan, task, error, logs, describe)
         raise
+
+
+def _is_worth_recording(error: BaseException, plan: Plan | None, started: float) -> bool:
+    if isinstance(error, DeadlineReached | BrokenPipeError):
+        return False
+    if isinstance(error, SystemExit) and error.code in _NO_FAILURE:
+        return False
+    has_begun = plan is not None and plan.folders.root.exists()
+    if isinstance(error, UsageError) and not has_begun:  # a typo must not erase a real failure
+        return False
+    # The build inside a release or a rehearsal has recorded more than we could.
+    inner = last_failure()
+    return not (inner and started <= inner.time <= time.time())
 
 
 def _record(
@@ -130,12 +138,15 @@ def _build_tools(plan: Plan) -> Iterator[str]:
 
 
 def last_failure() -> FailedBuild | None:
+    try:
+        roots = (places.work(), places.rehearsal_work())
+    except UsageError:  # WINWHEELS_WORK is wrong, which the report's doctor will say
+        return None
     found = []
-    with suppress(Failure):  # WINWHEELS_WORK is wrong, which the report's doctor will say
-        for root in (places.work(), places.rehearsal_work()):
-            with suppress(OSError, msgspec.DecodeError):
-                found.append(msgspec.json.decode((root / _RECORD).read_bytes(), type=FailedBuild))
-    return max(found, key=lambda failed: failed.time, default=None)
+    for root in roots:
+        with suppress(OSError):
+            found.append(files.read_json(root / _RECORD, FailedBuild))
+    return max(filter(None, found), key=lambda failed: failed.time, default=None)
 
 
 def _versions() -> Iterator[str]:
@@ -155,12 +166,14 @@ def _doctor() -> Iterator[str]:
 
 def _code_block(text: str) -> str:
     """The fence is longer than any run of backticks inside, so that a log stays text."""
-    lines = (
-        line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]} [...]"
-        for line in text.rstrip().splitlines()
-    )
+    lines = []
+    for line in text.rstrip().splitlines():
+        if len(line) > _LONGEST_LINE:
+            line = f"{line[:_LONGEST_LINE]} [...]"
+        lines.append(line)
     text = "\n".join(lines)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest_run + 1)
     return f"{fence}text\n{text}\n{fence}"
 
 

@@ -17,11 +17,11 @@ from winwheels.formats.request import Request
 from winwheels.formats.toolchain import (
     DEFAULTS,
     Toolchain,
-    check_host,
     find_toolchain,
     toolchain_files,
 )
 from winwheels.pipeline import preflight
+from winwheels.planning import status
 from winwheels.planning.locked_tools import toolchain_kit
 from winwheels.planning.planner import make_plan
 from winwheels.system import places
@@ -117,19 +117,15 @@ def _smart_app_control() -> Check:
 
 def _windows() -> Iterator[Check]:
     yield _smart_app_control()
-    advice = "Builds keep within 260 characters either way, since cl.exe ignores the switch."
-    yield (
-        Check("ok", "long paths", "on")
-        if _system_setting("FileSystem", "LongPathsEnabled")
-        else Check("note", "long paths", "off", advice)
-    )
+    if _system_setting("FileSystem", "LongPathsEnabled"):
+        yield Check("ok", "long paths", "on")
+    else:
+        advice = "Builds keep within 260 characters either way, since cl.exe ignores the switch."
+        yield Check("note", "long paths", "off", advice)
     toolkits = cuda_toolkit.installed()
     for version, root in toolkits.items():
-        yield Check(
-            "ok",
-            f"CUDA {version}",
-            f"{root}, {'with' if cuda_toolkit.find_cudnn(version) else 'no'} cuDNN",
-        )
+        cudnn = "with cuDNN" if cuda_toolkit.find_cudnn(version) else "no cuDNN"
+        yield Check("ok", f"CUDA {version}", f"{root}, {cudnn}")
     if not toolkits:
         yield Check(
             "note", "CUDA", "none; only --cuda needs it", "Install it: winget install Nvidia.CUDA"
@@ -138,21 +134,18 @@ def _windows() -> Iterator[Check]:
 
 def _toolchain(name: str) -> str:
     toolchain = find_toolchain(name)
-    check_host(toolchain)
     if not toolchain.toolset:
-        state = (
-            "installed"
-            if toolchain_kit(toolchain).prefix.is_dir()
-            else "installs itself on first use"
-        )
-        return f"{toolchain.summary} ({state})"
+        if toolchain_kit(toolchain).prefix.is_dir():
+            return f"{toolchain.summary} (installed)"
+        return f"{toolchain.summary} (installs itself on first use)"
     warnings = check_runtime(toolchain, activate_alone(toolchain, offline=True))
     instance, toolset = visual_studio.find(toolchain)
-    others = [
-        one for found in visual_studio.instances() for one in found.toolsets if one != toolset
-    ]
-    also = f"; other toolsets: {', '.join(others)}" if others else ""
-    found = f"toolset {toolset} and SDK {toolchain.sdk}, from {instance.path}{also}"
+    found = f"toolset {toolset} and SDK {toolchain.sdk}, from {instance.path}"
+    others = []
+    for installed in visual_studio.instances():
+        others += [other for other in installed.toolsets if other != toolset]
+    if others:
+        found += f"; other toolsets: {', '.join(others)}"
     return "\n".join([found, *warnings])
 
 
@@ -168,26 +161,38 @@ def _language(toolchain: Toolchain) -> Check:
     )
 
 
-def _recipe(name: str, usable: list[str]) -> Iterator[Check]:
+def _recipe(name: str, usable: list[str]) -> Check:
     refusal = Check("note", name, "no toolchain is ready")
-    working = []
-    notes: list[str] = []
+    plans = []
     for toolchain in usable:
         try:
             plan = make_plan(Request(recipe=name, toolchain=toolchain), this_machine())
-            notes += plan.notes
             preflight.check_disk(places.work(), plan.disk)
-            working.append(f"{plan.version} with {toolchain}")
         except Failure as failure:
             refusal = Check("note", name, failure.cause, failure.fix)
-    yield Check("ok", name, ", ".join(working)) if working else refusal
-    yield from (Check("note", name, note) for note in dict.fromkeys(notes))
+        else:
+            plans.append(plan)
+    if not plans:
+        return refusal
+    builds = ", ".join(f"{plan.version} with {plan.toolchain.name}" for plan in plans)
+    notes = "\n".join(dict.fromkeys(note for plan in plans for note in plan.notes))
+    if status.never_compiled_for(places.HOST, recipe_folders()[name]):
+        unproved = f"never compiled from its real source for a {places.HOST.capitalize()} host"
+        return Check("note", name, f"{builds}; {unproved}", notes)
+    return Check("ok", name, builds, notes)
+
+
+def _is_for_this_host(name: str) -> bool:
+    try:
+        return find_toolchain(name).host == places.HOST
+    except Failure:  # its check says what is wrong with it
+        return True
 
 
 def examine() -> Iterator[Check]:
     yield from _machine()
     usable = []
-    for name in toolchain_files():
+    for name in filter(_is_for_this_host, toolchain_files()):
         is_default = name == DEFAULTS[places.HOST]
         check = _attempt(name, partial(_toolchain, name), "missing" if is_default else "note")
         yield check
@@ -196,4 +201,4 @@ def examine() -> Iterator[Check]:
             if is_default and find_toolchain(name).toolset:
                 yield _language(find_toolchain(name))
     for name in recipe_folders():
-        yield from _recipe(name, usable)
+        yield _recipe(name, usable)

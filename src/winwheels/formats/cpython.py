@@ -5,6 +5,11 @@ def is_free_threaded(python: str) -> bool:
     return python.endswith("t")
 
 
+def abi_flags(python: str) -> str:
+    """As `sys.abiflags` has them."""
+    return "t" if is_free_threaded(python) else ""
+
+
 def numbers(python: str) -> tuple[int, ...]:
     return tuple(map(int, python.removesuffix("t").split(".")))
 

@@ -28,14 +28,16 @@ class LockedSet(Table, frozen=True):
     pythons: tuple[str, ...] = ()  # those that a PyPI set serves; the first locks do not say
 
     def sources(self, python: str = "") -> tuple[Source, ...]:
-        rows = (line.split() for line in self.files)
-        return tuple(
-            Source(conda=file, sha256=pin)
-            if self.kind == "conda"
-            else Source(pypi=file, sha256=pin)
-            for pin, file, *pythons in rows
-            if not pythons or python in pythons
-        )
+        found = []
+        for line in self.files:
+            sha256, file, *pythons = line.split()
+            if pythons and python not in pythons:
+                continue
+            if self.kind == "conda":
+                found.append(Source(conda=file, sha256=sha256))
+            else:
+                found.append(Source(pypi=file, sha256=sha256))
+        return tuple(found)
 
     def lacking(self, python: str) -> list[str]:
         """The requirements that the set cannot give this Python.
@@ -77,6 +79,6 @@ def project_named(requirement: str) -> str:
 
 def project_of(file: str) -> str:
     """The normalised PyPI project of a wheel or source archive."""
-    return canonicalize_name(
-        file.split("-")[0] if file.endswith(".whl") else file.rpartition("-")[0]
-    )
+    if file.endswith(".whl"):
+        return canonicalize_name(file.partition("-")[0])
+    return canonicalize_name(file.rpartition("-")[0])  # an old sdist's name may have hyphens

@@ -191,16 +191,15 @@ class BasedRecipe(Recipe, frozen=True, kw_only=True):
     base_folder: Path
 
     def blocks(self, version: str) -> tuple[Settings, ...]:
-        default = (None, *self.base.variants[:1])
-        keys = (*_INHERITED, *_CONDITIONS)
-        inherited = (
-            When(
-                sources=tuple(located(source, self.base_folder) for source in block.sources),
-                **{key: value for key, value in asdict(block).items() if key in keys},
-            )
-            for block in self.base.blocks(version)
-            if getattr(block, "variant", None) in default
-        )
+        """The base's blocks come first, less those for another variant than its default."""
+        inherited = []
+        for block in self.base.blocks(version):
+            if getattr(block, "variant", None) not in (None, *self.base.variants[:1]):
+                continue
+            values = asdict(block)
+            kept = {key: values[key] for key in (*_INHERITED, *_CONDITIONS) if key in values}
+            sources = tuple(located(source, self.base_folder) for source in block.sources)
+            inherited.append(When(sources=sources, **kept))
         return (*inherited, *Recipe.blocks(self, version))
 
 
@@ -229,8 +228,13 @@ def merge(blocks: list[Settings]) -> Settings:
 
 
 def recipe_folders() -> dict[str, Path]:
-    files = (file for root in places.roots() for file in sorted(root.glob("recipes/*/*")))
-    return {file.parent.name: file.parent for file in files if file.name.lower() == "recipe.toml"}
+    """Each recipe by its name. One in the current folder takes the place of a built-in one."""
+    found = {}
+    for root in places.roots():
+        for file in sorted(root.glob("recipes/*/*")):
+            if file.name.lower() == "recipe.toml":
+                found[file.parent.name] = file.parent
+    return found
 
 
 def recipe_file(folder: Path) -> Path:
@@ -239,14 +243,13 @@ def recipe_file(folder: Path) -> Path:
 
 def recipe_folder(name: str) -> Path:
     folders = recipe_folders()
+    if name in folders:
+        return folders[name]
     # As on PyPI, letter case does not count, and "-", "_" and "." are the same.
-    alike = (
-        f for known, f in folders.items() if canonicalize_name(known) == canonicalize_name(name)
-    )
-    folder = folders.get(name) or next(alike, None)
-    if folder is None:
-        raise UsageError(f"There is no recipe '{name}'.", suggest(name, folders))
-    return folder
+    for known, folder in folders.items():
+        if canonicalize_name(known) == canonicalize_name(name):
+            return folder
+    raise UsageError(f"There is no recipe '{name}'.", suggest(name, folders))
 
 
 def find_recipe(name: str) -> tuple[Path, Recipe]:
@@ -266,10 +269,11 @@ def _with_base(file: Path, recipe: Recipe) -> BasedRecipe:
             f"{file} is based on {folder.name}, which is itself based on a recipe.",
             "Name a recipe that has no `based-on`.",
         )
-    if stray := next((name for name in recipe.versions if name not in base.versions), None):
-        raise RecipeError(
-            f"{file} has the version {stray}, and its base {folder.name} has not.",
-            f"Run `doit pin:{folder.name} --to {stray}`.",
-        )
+    for version in recipe.versions:
+        if version not in base.versions:
+            raise RecipeError(
+                f"{file} has the version {version}, and its base {folder.name} has not.",
+                f"Run `doit pin:{folder.name} --to {version}`.",
+            )
     own = asdict(replace(recipe, based_on=folder.name))
     return BasedRecipe(**own, base=base, base_folder=folder)

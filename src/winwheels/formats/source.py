@@ -59,8 +59,9 @@ class Source(Table, frozen=True, omit_defaults=True):
         else:
             self._check_pin()
         foreign = ("sha256", "sha256-from") if self.git else ("commit", "tag")
-        if stray := next((key for key in foreign if getattr(self, key.replace("-", "_"))), None):
-            raise ValueError(f"`{stray}` means nothing for a {self.kind} source\nRemove it.")
+        for key in foreign:
+            if getattr(self, key.replace("-", "_")):
+                raise ValueError(f"`{key}` means nothing for a {self.kind} source\nRemove it.")
         force_setattr(self, "into", inner_path(self.into, "into"))
         force_setattr(self, "member", inner_path(self.member, "member"))
 

@@ -1,16 +1,12 @@
 """The toolchain format: toolchains/NAME.toml, with NAME.cmake and NAME.lock beside it."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any
-
-from msgspec.structs import replace
 
 from winwheels.errors import RecipeError, UsageError, suggest
 from winwheels.formats import document
 from winwheels.formats.document import Table, doc
 from winwheels.formats.recipe import Abi, Options, Strings
-from winwheels.formats.request import Request
 from winwheels.system import places
 from winwheels.system.places import Host
 
@@ -73,80 +69,46 @@ class Toolchain(ToolchainFile, frozen=True, kw_only=True, rename=None):
 
 
 def toolchain_files() -> dict[str, Path]:
-    files = (file for root in places.roots() for file in sorted(root.glob("toolchains/*")))
-    return {file.stem.lower(): file for file in files if file.suffix.lower() == ".toml"}
+    """Each toolchain by its name. One in the current folder takes the place of a built-in one."""
+    found = {}
+    for root in places.roots():
+        for file in sorted(root.glob("toolchains/*")):
+            if file.suffix.lower() == ".toml":
+                found[file.stem.lower()] = file
+    return found
 
 
 def find_toolchain(name: str) -> Toolchain:
-    known = toolchain_files()
-    chain: list[tuple[Path, dict[str, Any]]] = []
-    while name:
-        if name.lower() not in known:
-            raise UsageError(f"There is no toolchain '{name}'.", suggest(name, known))
-        file = known[name.lower()]
-        if chain and file == chain[-1][0]:  # an override that extends the built-in one of its name
-            file = places.BUILTIN / "toolchains" / file.name
-        if any(file == seen for seen, _ in chain) or not file.is_file():
-            raise RecipeError(f"Toolchain '{name}' extends itself.", "Change its `extends`.")
-        chain.append((file, document.given(file, ToolchainFile)))
-        name = chain[-1][1].get("extends", "")
-
+    chain = _with_bases(name)
     merged: dict[str, Any] = {}
-    for file, values in reversed(chain):
+    has_own_label = False
+    for file, values in reversed(chain.items()):
         for key, value in values.items():
-            merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
+            if isinstance(value, dict):
+                value = merged.get(key, {}) | value
+            merged[key] = value
         for key, suffix in (("cmake_file", ".cmake"), ("lock_file", ".lock")):
             if file.with_suffix(suffix).is_file():
                 merged[key] = file.with_suffix(suffix)
-    namesakes = (values for file, values in chain if file.stem.lower() == chain[0][0].stem.lower())
-    merged["has_own_label"] = bool(merged.get("label")) and any("label" in v for v in namesakes)
-    return Toolchain(files=tuple(file for file, _ in chain), **merged)
+        if file.stem.lower() == name.lower() and "label" in values:
+            has_own_label = True
+    has_own_label = has_own_label and bool(merged["label"])
+    return Toolchain(files=tuple(chain), has_own_label=has_own_label, **merged)
 
 
-def choose_toolchain(request: Request) -> Toolchain:
-    default = REHEARSED if request.rehearsal else DEFAULTS[places.HOST]
-    toolchain = find_toolchain(request.toolchain or default)
-    if request.rehearsal:
-        _check_rehearsal(request, toolchain)
-    if not toolchain.toolset:
-        if request.toolset or request.sdk or request.visual_studio:
-            raise UsageError(
-                f"--toolset, --sdk and --visual-studio mean nothing for {toolchain.name}.",
-                "Leave them out, or add --toolchain msvc.",
-            )
-        return toolchain
-    toolset, sdk = request.toolset or toolchain.toolset, request.sdk or toolchain.sdk
-    if not re.fullmatch(r"14\.\d\d(\.\d+)?", toolset):
-        raise UsageError(f"'{toolset}' is not an MSVC toolset.", "Write 14.44 or 14.44.35207.")
-    if not re.fullmatch(r"10\.0\.\d+(\.\d+)?", sdk):
-        raise UsageError(f"'{sdk}' is not a Windows SDK.", "Write one like 10.0.26100.0.")
-    return replace(
-        toolchain,
-        toolset=toolset,
-        sdk=sdk if sdk.count(".") == 3 else f"{sdk}.0",
-        visual_studio=request.visual_studio or toolchain.visual_studio,
-    )
-
-
-def _check_rehearsal(request: Request, toolchain: Toolchain) -> None:
-    if REHEARSED not in toolchain.lineage:
-        raise UsageError(
-            f"A rehearsal has {REHEARSED}, and not the compiler of the {toolchain.name} toolchain.",
-            f"Leave out --toolchain, or name one that extends {REHEARSED}.",
-        )
-    for name in ("cuda", "visual_studio", "toolset", "sdk"):
-        if getattr(request, name):
-            raise UsageError(
-                "A rehearsal has one toolset and one SDK, both stand-ins, and no CUDA toolkit.",
-                f"Leave out --{name.replace('_', '-')}.",
-            )
-
-
-def check_host(toolchain: Toolchain, alternative: str = "") -> None:
-    if toolchain.host != places.HOST:
-        also = f" {alternative} shows what would run there." if alternative else ""
-        raise UsageError(
-            f"The {toolchain.name} toolchain runs on {toolchain.host.capitalize()}, and this is "
-            f"{places.HOST.capitalize()}.",
-            f"Use --toolchain {DEFAULTS[places.HOST]} here.{also}",
-        )
+def _with_bases(name: str) -> dict[Path, dict[str, Any]]:
+    """The toolchain's file and then those that it extends, each with the keys that it sets."""
+    known = toolchain_files()
+    chain: dict[Path, dict[str, Any]] = {}
+    previous = None
+    while name:
+        file = known.get(name.lower())
+        if file is None:
+            raise UsageError(f"There is no toolchain '{name}'.", suggest(name, known))
+        if file == previous:  # an override that extends the built-in one of its name
+            file = places.BUILTIN / "toolchains" / file.name
+        if file in chain or not file.is_file():
+            raise RecipeError(f"Toolchain '{name}' extends itself.", "Change its `extends`.")
+        chain[file], previous = document.given(file, ToolchainFile), file
+        name = chain[file].get("extends", "")
+    return chain

@@ -14,7 +14,7 @@ from winwheels.pin.requirements import lock_requirements, lock_source
 from winwheels.pin.version import add_version
 from winwheels.planning import backends
 from winwheels.planning.choice import Choice, choose
-from winwheels.planning.recipe_files import find_patches
+from winwheels.planning.patch_files import find_patches
 from winwheels.system import files, places
 
 

@@ -8,11 +8,11 @@ from winwheels import console
 from winwheels.compile import firewall, setup
 from winwheels.errors import Failure
 from winwheels.formats.request import Request
-from winwheels.formats.toolchain import check_host
 from winwheels.pin.project import Project
 from winwheels.pipeline.execution import workplace
 from winwheels.planning.plan import Plan
 from winwheels.planning.planner import make_plan
+from winwheels.planning.toolchain_choice import check_host
 from winwheels.system import files, process
 from winwheels.system.machine import this_machine
 from winwheels.tools.activate import build_environment

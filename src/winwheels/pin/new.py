@@ -19,7 +19,6 @@ from winwheels.fetch.gather import gather
 from winwheels.formats.recipe import Name, recipe_folders
 from winwheels.formats.request import Request
 from winwheels.formats.source import Source, inner_path
-from winwheels.formats.toolchain import choose_toolchain
 from winwheels.patch import series
 from winwheels.pin.origin import Origin, find_origin
 from winwheels.pin.own_tests import find_tests
@@ -27,6 +26,7 @@ from winwheels.pin.project import Project
 from winwheels.pin.requirements import lock_source, resolvable
 from winwheels.planning.choice import choose
 from winwheels.planning.planner import make_plan
+from winwheels.planning.toolchain_choice import choose_toolchain
 from winwheels.system import files, places
 from winwheels.system.machine import this_machine
 from winwheels.wording import some

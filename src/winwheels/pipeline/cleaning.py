@@ -20,19 +20,30 @@ def clean(plan: Plan, name: str, *, dry_run: bool) -> list[str]:
     with workplace(plan):
         file_times.restore(folders)
         paths = [path for path in _made_by(plan, name) if path.exists()]
-        if name == "patch" and (edits := _hand_edits(folders)):
+        edits = hand_edits(folders) if name == "patch" else []
+        if edits:
             return [f"keeping {folders.source}, which has hand edits: {some(edits)}"]
         if not dry_run:
-            stage.forget(plan, name)
-            if name == "patch":
-                stage.forget(plan, "compile")
-                user_files.rescue(folders, source_tree.read_ledger(folders).made)
-                _remove_whole(folders, paths)
-                files.remove(folders.ledger)
-            else:
-                _remove_whole(folders, paths)
-    lines = [f"{'would remove' if dry_run else 'removed'} {path}" for path in paths]
-    return lines or ["nothing to remove"]
+            _remove(plan, name, paths)
+    verb = "would remove" if dry_run else "removed"
+    return [f"{verb} {path}" for path in paths] or ["nothing to remove"]
+
+
+def _remove(plan: Plan, name: str, paths: list[Path]) -> None:
+    folders = plan.folders
+    stage.forget(plan, name)
+    if name == "patch":
+        stage.forget(plan, "compile")
+        user_files.rescue(folders, source_tree.read_ledger(folders).made)
+    for path in paths:
+        if path.is_dir():  # renamed first, so that a kill leaves no half of it for a build to trust
+            doomed = folders.temp / "cleaning"
+            files.remove(doomed)
+            files.move(path, doomed)
+            path = doomed
+        files.remove(path)
+    if name == "patch":
+        files.remove(folders.ledger)
 
 
 def _made_by(plan: Plan, name: str) -> list[Path]:
@@ -41,26 +52,14 @@ def _made_by(plan: Plan, name: str) -> list[Path]:
     if name == "build":  # another build may have put its own wheel there since
         return [path for path in stage.untouched(plan, name) if plan.request.out in path.parents]
     return {
-        "patch": [
-            *compiled,
-            folders.source,
-        ],  # a build tree relies on what it wrote there
+        "patch": [*compiled, folders.source],  # a build tree relies on what it wrote there
         "compile": compiled,
         "wheel": [folders.wheel],
         "smoke": [folders.smoke],
     }.get(name, [])
 
 
-def _hand_edits(folders: Folders) -> list[str]:
+def hand_edits(folders: Folders) -> list[str]:
     """An edit made during a build looks like the build's own work, so those count too."""
     edited, _, overwritten = source_tree.survey(folders)
     return edited + user_files.not_of_a_backend(overwritten) + source_tree.leftovers(folders)
-
-
-def _remove_whole(folders: Folders, paths: list[Path]) -> None:
-    """A folder is renamed first, so that a kill leaves no half of it for a build to trust."""
-    for path in paths:
-        if path.is_dir():
-            files.remove(doomed := folders.temp / "cleaning")
-            files.move(path, path := doomed)
-        files.remove(path)

@@ -71,28 +71,40 @@ def why_outdated(plan: Plan, stages: Sequence[Stage]) -> dict[str, str]:
             return {one.name: "another build is using its work folder" for one in stages}
         user_files.put_back(plan.folders)
         file_times.restore(plan.folders)
-        reasons, before, waiting = {}, Outcome(), ""
-        for one in stages:
-            if one.name == "compile" and not waiting:
-                outdated = (n for n in plan.needs if any(why_outdated(n, stages).values()))
-                waiting = next((f"build:{need.recipe} is not up to date" for need in outdated), "")
-            reasons[one.name] = waiting or stage.why_outdated(one, plan, one.inputs(plan, before))
-            if reasons[one.name]:
-                waiting = waiting or f"{one.name}:{plan.recipe} is not up to date"
-            else:
-                before = stage.finished(plan, one.name)
-        return reasons
+        return _reasons(plan, stages)
+
+
+def _reasons(plan: Plan, stages: Sequence[Stage]) -> dict[str, str]:
+    reasons, before = {}, Outcome()
+    for number, one in enumerate(stages):
+        outdated_need = _outdated_need(plan, stages) if one.name == "compile" else ""
+        reasons[one.name] = outdated_need or stage.why_outdated(one, plan, one.inputs(plan, before))
+        if reasons[one.name]:  # the inputs of the later stages are then not known
+            waiting = outdated_need or f"{one.name}:{plan.recipe} is not up to date"
+            return reasons | {later.name: waiting for later in stages[number + 1 :]}
+        before = stage.finished(plan, one.name)
+    return reasons
+
+
+def _outdated_need(plan: Plan, stages: Sequence[Stage]) -> str:
+    for need in plan.needs:
+        if any(why_outdated(need, stages).values()):
+            return f"build:{need.recipe} is not up to date"
+    return ""
 
 
 def is_compiled(plan: Plan) -> bool:
     """A quick answer from the stamps alone, which needs no lock."""
-    before: Outcome | None = Outcome()
-    try:
-        for one in (fetch.STAGE, patch.STAGE, compile.STAGE):
-            before = before and stage.recorded(one, plan, before)
-    except FileNotFoundError:  # a recipe that it needs has no wheel yet
-        return False
-    return before is not None and all(map(is_compiled, plan.needs))
+    before = Outcome()
+    for one in (fetch.STAGE, patch.STAGE, compile.STAGE):
+        try:
+            outcome = stage.recorded(one, plan, before)
+        except FileNotFoundError:  # a recipe that it needs has no wheel yet
+            return False
+        if outcome is None:
+            return False
+        before = outcome
+    return all(map(is_compiled, plan.needs))
 
 
 def share(plan: Plan, builds: int) -> Plan:

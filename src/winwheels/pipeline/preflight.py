@@ -11,10 +11,10 @@ from packaging.requirements import InvalidRequirement, Requirement
 from winwheels.errors import MachineError, RecipeError, UsageError
 from winwheels.formats import document
 from winwheels.formats.lock import project_of
-from winwheels.formats.toolchain import check_host
 from winwheels.planning import backends
 from winwheels.planning.backends import pep517
 from winwheels.planning.plan import Plan
+from winwheels.planning.toolchain_choice import check_host
 from winwheels.system import places
 from winwheels.system.text import read_text
 from winwheels.wording import size_text

@@ -19,7 +19,9 @@ from winwheels.system import files
 from winwheels.version import version
 from winwheels.workdir.stage import Inputs, Outcome, Stage, finished
 
+# The keys of a manifest that tell one build from another.
 _BUILD = ("recipe", "version", "variant", "quick", "debug_info", "toolchain", "cuda", "cuda_archs")
+# The folders of an absolute path, at the start of a value or behind a flag such as -I.
 _FOLDERS = re.compile(r"""((?:^|[\s;=,"'])(?:-[A-Za-z]+?|/I)??)(?:[A-Za-z]:)?[\\/][^;]*[\\/]""")
 
 
@@ -112,13 +114,12 @@ def _check_name_is_free(wheel: Path, ours: Manifest, *, is_abi3: bool) -> None:
         theirs = model.read_manifest(wheel)
     except UnreadableError:
         return
-    other = [
-        f"{key} {getattr(theirs, key) or 'none'}"
-        for key in _BUILD
-        if getattr(theirs, key) != getattr(ours, key)
-    ]
     if not wheel.is_file() or files.sha256_of(wheel) == ours.wheel.sha256:
         return
+    other = []
+    for key in _BUILD:
+        if getattr(theirs, key) != getattr(ours, key):
+            other.append(f"{key} {getattr(theirs, key) or 'none'}")
     if not other and theirs.python != ours.python and "-abi3-" in wheel.name and not is_abi3:
         oldest = wheel.name.split("-")[-3].replace("cp3", "3.")
         raise WheelError(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from winwheels.compile import ccache
 from winwheels.errors import UsageError, suggest
+from winwheels.pipeline.cleaning import hand_edits
 from winwheels.planning.folders import Folders
 from winwheels.system import files, places
 from winwheels.wording import some
@@ -51,9 +52,12 @@ def _inside(folder: Path, pattern: str) -> list[Path]:
 
 
 def _work_trees() -> list[Path]:
-    roots = dict.fromkeys([places.work(), places.rehearsal_work()])
-    found = (path for root in roots for path in _inside(root, r"[^.].*") if not path.is_symlink())
-    return [path for path in found if _is_work_folder(Folders(path))]
+    found = []
+    for root in dict.fromkeys([places.work(), places.rehearsal_work()]):
+        for path in _inside(root, r"[^.].*"):
+            if not path.is_symlink() and _is_work_folder(Folders(path)):
+                found.append(path)
+    return found
 
 
 def _is_work_folder(folders: Folders) -> bool:
@@ -95,22 +99,24 @@ def _parts(kind: str, path: Path) -> list[_Part]:
 
 
 def _edits(root: Path) -> str:
-    """An edit made during a build looks like the build's own, so those count too."""
     folders = Folders(root)
     user_files.put_back(folders)
     file_times.restore(folders)
-    edited, _, overwritten = source_tree.survey(folders)
-    names = edited + user_files.not_of_a_backend(overwritten) + source_tree.leftovers(folders)
+    names = hand_edits(folders)
     names += [name for name, _ in files.walk(folders.replaced, "replaced/")]
-    beside = (path for folder in (root, folders.tree) for path in sorted(folder.glob("*")))
-    names += [path.name for path in beside if path.name == ".git" or path.is_file()]
+    for folder in (root, folders.tree):  # we keep only folders in these two
+        for path in sorted(folder.glob("*")):
+            if path.name == ".git" or path.is_file():
+                names.append(path.name)
     return f"edits in {some(names)}" if names else ""
 
 
 def _remove(path: Path) -> None:
     """By a rename first, so that a kill leaves no half of a kit or a build tree in use."""
     if path.is_dir() and not path.is_symlink():
-        files.move(path, path := path.with_name(f".{path.name}{_DOOMED}"))
+        doomed = path.with_name(f".{path.name}{_DOOMED}")
+        files.move(path, doomed)
+        path = doomed
     files.remove(path)
 
 
@@ -124,43 +130,56 @@ def _check(words: Sequence[str], names: Sequence[str]) -> None:
 def survey(choice: Choice | None = None) -> list[Holding]:
     """All that is held, as it was before pruning what `choice` asks for."""
     choice = choice or Choice()
-    words, holdings = {word.lower() for word in choice.words}, []
     with leases.frozen() as leased:
         found = list(_places())
         _check(choice.words, [name for _, name, _ in found])
-        # A build may come to need any tool, download or cached object.
-        folders = (
-            places.work(),
-            places.rehearsal_work(),
-            places.tools(),
-            places.cache() / "incoming",
-            places.cache() / "git",
-        )
-        busy = bool(leased) or any(map(files.holds_locked, folders))
-        if words and not choice.dry_run:
-            for folder in folders:
-                for leftover in folder.glob(f".*{_DOOMED}"):
-                    files.remove(leftover)
+        if choice.words and not choice.dry_run:
+            _remove_leftovers()
+        # A running build may come to need any tool, download or cached object.
+        is_cache_busy = bool(leased) or any(map(files.holds_locked, _parents()))
+        holdings = []
         for kind, name, path in found:
-            with ExitStack() as stack:
-                parts, now = _parts(kind, path), time.time()
-                if not parts:
-                    continue
-                kept = IN_USE * (path in leased or (busy and kind != "work"))
-                if kind in ("work", "tools") and not kept:
-                    kept = IN_USE * (not stack.enter_context(files.locked_if_free(path)))
-                if kind == "work" and not kept and not choice.discard_edits:
-                    kept = _edits(path)
-                going = []
-                if words & {"all", kind, name.lower()} and not kept:
-                    going = [p for p in parts if not choice.idle or now - p.used >= choice.idle]
-                for part in () if choice.dry_run else going:
-                    if kind == "work" and not choice.discard_edits:
-                        user_files.rescue(
-                            Folders(path), source_tree.read_ledger(Folders(path)).made
-                        )
-                    _remove(part.path)
-            size, pruned = (sum(part.size for part in these) for these in (parts, going))
-            idle = max(0, now - max(part.used for part in parts))
-            holdings.append(Holding(kind, name, path, size, idle, kept, pruned))
-    return holdings
+            is_in_use = path in leased or (is_cache_busy and kind != "work")
+            if holding := _visit(kind, name, path, choice, is_in_use):
+                holdings.append(holding)
+        return holdings
+
+
+def _parents() -> list[Path]:
+    """The folders whose contents builds lock."""
+    downloads = [places.cache() / "incoming", places.cache() / "git"]
+    return [places.work(), places.rehearsal_work(), places.tools(), *downloads]
+
+
+def _remove_leftovers() -> None:
+    """Of a pruning that was killed."""
+    for folder in _parents():
+        for leftover in folder.glob(f".*{_DOOMED}"):
+            files.remove(leftover)
+
+
+def _visit(kind: str, name: str, path: Path, choice: Choice, is_in_use: bool) -> Holding | None:
+    """Measures one place, and prunes it if it is chosen. None if it is empty."""
+    parts, now = _parts(kind, path), time.time()
+    if not parts:
+        return None
+    protects_edits = kind == "work" and not choice.discard_edits
+    is_chosen = any(word.lower() in ("all", kind, name.lower()) for word in choice.words)
+    kept, going = "", []
+    with ExitStack() as stack:
+        if kind in ("work", "tools") and not is_in_use:
+            is_in_use = not stack.enter_context(files.locked_if_free(path))
+        if is_in_use:
+            kept = IN_USE
+        elif protects_edits:
+            kept = _edits(path)
+        if is_chosen and not kept:
+            going = [part for part in parts if not choice.idle or now - part.used >= choice.idle]
+        if going and not choice.dry_run:
+            if protects_edits:
+                user_files.rescue(Folders(path), source_tree.read_ledger(Folders(path)).made)
+            for part in going:
+                _remove(part.path)
+    size = sum(part.size for part in parts)
+    idle = max(0, now - max(part.used for part in parts))
+    return Holding(kind, name, path, size, idle, kept, sum(part.size for part in going))

@@ -1,6 +1,7 @@
 """Fills in a request's defaults, checks it, and picks the recipe's settings that hold for it."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +23,8 @@ from winwheels.formats.releases import advice_for_missing_version
 from winwheels.formats.request import Request
 from winwheels.formats.source import Source
 from winwheels.formats.tool_locks import python_version
-from winwheels.formats.toolchain import Toolchain, choose_toolchain, toolchain_files
+from winwheels.formats.toolchain import Toolchain, toolchain_files
+from winwheels.planning.toolchain_choice import choose_toolchain
 from winwheels.system import places
 
 
@@ -48,31 +50,41 @@ def choose(request: Request) -> Choice:
     )
     _check_conditions(folder, recipe)
 
-    def settings(version: str) -> Settings:
-        return _settings(folder, recipe.blocks(version), request, toolchain)
+    settings_of = {}
+    for version in recipe.versions:
+        settings_of[version] = _settings(folder, recipe.blocks(version), request, toolchain)
+    buildable = [version for version, settings in settings_of.items() if settings.sources]
+    request = replace(request, version=_version(folder, recipe, request, buildable))
+    if request.version not in buildable:
+        fix = f"Choose another --toolchain, or add `sources` to {recipe_file(folder)}."
+        if buildable:
+            fix = f"Use --version {buildable[-1]}."
+        raise UsageError(
+            f"{folder.name} {request.version} has no sources for the {toolchain.name} toolchain.",
+            fix,
+        )
+    settings = settings_of[request.version]
+    _check_cuda(request, recipe, toolchain, settings.oldest_cuda or "0")
+    _check_hash_has_source(folder, settings)
+    return Choice(request, folder, recipe, toolchain, _for_one_run(settings, request))
 
-    request = replace(request, version=_in_full(request.version, recipe))
-    if request.version and request.version not in recipe.versions:
-        raise UsageError(
-            f"{folder.name} has no version {request.version}; it has {', '.join(recipe.versions)}.",
-            advice_for_missing_version(folder, request.version.removeprefix("v"))
-            or f"{suggest(request.version, recipe.versions)} "
-            f"To add it, run `doit pin:{folder.name} --to {request.version}`.",
-        )
-    buildable = [version for version in recipe.versions if settings(version).sources]
-    preferred = [v for v in buildable if request.rehearsal and _is_rehearsed(recipe, v)]
-    version = request.version or max(preferred or buildable or recipe.versions, key=_rank)
-    if version not in buildable:
-        raise UsageError(
-            f"{folder.name} {version} has no sources for the {toolchain.name} toolchain.",
-            f"Use --version {buildable[-1]}."
-            if buildable
-            else f"Choose another --toolchain, or add `sources` to {recipe_file(folder)}.",
-        )
-    request = replace(request, version=version)
-    _check_cuda(request, recipe, toolchain, settings(version).oldest_cuda or "0")
-    _check_hash_has_source(folder, settings(version))
-    return Choice(request, folder, recipe, toolchain, _for_one_run(settings(version), request))
+
+def _version(folder: Path, recipe: Recipe, request: Request, buildable: list[str]) -> str:
+    version = _in_full(request.version, recipe)
+    if not version:
+        rehearsed = []
+        if request.rehearsal:
+            rehearsed = [one for one in buildable if _is_rehearsed(recipe, one)]
+        return max(rehearsed or buildable or recipe.versions, key=_rank)
+    if version in recipe.versions:
+        return version
+    fix = advice_for_missing_version(folder, version.removeprefix("v"))
+    if not fix:
+        fix = suggest(version, recipe.versions)
+        fix += f" To add it, run `doit pin:{folder.name} --to {version}`."
+    raise UsageError(
+        f"{folder.name} has no version {version}; it has {', '.join(recipe.versions)}.", fix
+    )
 
 
 def _for_one_run(settings: Settings, request: Request) -> Settings:
@@ -126,18 +138,21 @@ def _settings(
     folder: Path, blocks: tuple[Settings, ...], request: Request, toolchain: Toolchain
 ) -> Settings:
     merged = select(blocks, lambda block: _holds(block, request, toolchain))
-    known = {
-        "also": (merged.also, [b.name for b in blocks if isinstance(b, When) and b.name]),
-        "without": (merged.without, [source.name for b in blocks for source in b.sources]),
-    }
-    for key, (given, choices) in known.items():
-        if stray := next((name for name in given if name not in choices), None):
-            raise RecipeError(
-                f"{recipe_file(folder)}: `{key}` names '{stray}', which no block has.",
-                suggest(stray, choices),
-            )
+    block_names = [block.name for block in blocks if isinstance(block, When) and block.name]
+    _check_names(folder, "also", merged.also, block_names)
+    source_names = [source.name for block in blocks for source in block.sources]
+    _check_names(folder, "without", merged.without, source_names)
     sources = [source for source in merged.sources if source.name not in merged.without]
     return replace(merged, sources=tuple(_completed(source, merged) for source in sources))
+
+
+def _check_names(folder: Path, key: str, given: Sequence[str], known: list[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise RecipeError(
+                f"{recipe_file(folder)}: `{key}` names '{name}', which no block has.",
+                suggest(name, known),
+            )
 
 
 def _completed(source: Source, settings: Settings) -> Source:
@@ -159,9 +174,9 @@ def _rank(version: str) -> tuple[Version, str]:
 
 def _is_rehearsed(recipe: Recipe, version: str) -> bool:
     """Whether the recipe says what a rehearsal of this version takes."""
-    return any(isinstance(b, When) and b.rehearsal for b in recipe.versions[version].when) or (
-        isinstance(recipe, BasedRecipe) and _is_rehearsed(recipe.base, version)
-    )
+    if any(block.rehearsal for block in recipe.versions[version].when):
+        return True
+    return isinstance(recipe, BasedRecipe) and _is_rehearsed(recipe.base, version)
 
 
 def _in_full(typed: str, recipe: Recipe) -> str:
@@ -175,13 +190,15 @@ def _in_full(typed: str, recipe: Recipe) -> str:
 
 def _check_hash_has_source(folder: Path, settings: Settings) -> None:
     """The git source that `sha256-from` reads may stand in any block."""
-    waiting = next((source for source in settings.sources if source.sha256_from), None)
-    if waiting and not any(source.git for source in settings.sources):
-        raise RecipeError(
-            f"{recipe_file(folder)}: {waiting.name} has `sha256-from`, and there is no git source "
-            "to read that file in.",
-            "Give it `sha256`.",
-        )
+    if any(source.git for source in settings.sources):
+        return
+    for source in settings.sources:
+        if source.sha256_from:
+            raise RecipeError(
+                f"{recipe_file(folder)}: {source.name} has `sha256-from`, and there is no git "
+                "source to read that file in.",
+                "Give it `sha256`.",
+            )
 
 
 def _variant(name: str, recipe: Recipe, variant: str) -> str:
@@ -194,12 +211,13 @@ def _variant(name: str, recipe: Recipe, variant: str) -> str:
 def _check_conditions(folder: Path, recipe: Recipe) -> None:
     """A block with a mistyped condition would never apply, and nobody would notice."""
     choices = {"variant": list(recipe.variants), "toolchain": list(toolchain_files())}
-    for block in (block for version in recipe.versions for block in recipe.blocks(version)):
-        for key, known in choices.items():
-            if (name := getattr(block, key, None)) not in (None, *known):
+    for version in recipe.versions:
+        for block, (key, known) in product(recipe.blocks(version), choices.items()):
+            name = getattr(block, key, None)
+            if name is not None and name not in known:
                 raise RecipeError(
                     f"{recipe_file(folder)}: a `when` block names the unknown {key} '{name}'.",
-                    suggest(str(name), known),
+                    suggest(name, known),
                 )
 
 

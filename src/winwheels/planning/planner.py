@@ -13,6 +13,7 @@ from winwheels.planning import backends, invocation, naming, recipe_files, refus
 from winwheels.planning.choice import Choice, choose
 from winwheels.planning.folders import Folders
 from winwheels.planning.locked_tools import choose_kits, locked_for
+from winwheels.planning.patch_files import find_patches
 from winwheels.planning.plan import JobPools, Plan, Smoke
 from winwheels.system import places, windows_names
 from winwheels.system.machine import Machine
@@ -31,7 +32,7 @@ def make_plan(
             imported.append(planned.recipe)
     refusals.refuse(choice, backends.of(settings).faults(choice))
 
-    patches = recipe_files.find_patches(choice)
+    patches = find_patches(choice)
     wheel = naming.describe_wheel(choice, is_patched=bool(patches))
     build_python = naming.build_python(choice, wheel)
     folders = Folders(root or _work_root(choice, machine) / naming.work_folder(choice, wheel))

@@ -1,7 +1,8 @@
 """Refuses, when planning, what the recipe alone shows would fail after compiling."""
 
-import re
 from collections.abc import Iterable, Iterator
+
+from packaging.requirements import InvalidRequirement, Requirement
 
 from winwheels.errors import RecipeError, suggest
 from winwheels.formats.recipe import recipe_file
@@ -26,16 +27,15 @@ def _of_files(choice: Choice, plan: Plan) -> Iterator[Fault]:
     for name in choice.settings.cmake_include:
         if name not in scripts:
             yield f"`cmake-include` names {name}, which is not in cmake/", suggest(name, scripts)
-    for name, why in windows_names.unfit_for_windows(
-        [*own, *(f"smoke/{f.name}" for f in plan.smoke.files)]
-    ):
+    copied = own + [f"smoke/{file.name}" for file in plan.smoke.files]
+    for name, why in windows_names.unfit_for_windows(copied):
         yield f"{name} cannot be copied: {why}", "Rename it."
 
 
 def _of_settings(choice: Choice) -> Iterator[Fault]:
     settings = choice.settings
     for name, value in settings.env.items():
-        if not name or re.search("[=\0]", name) or "\0" in value:
+        if not name or "=" in name or "\0" in name + value:
             yield f"`env` cannot set {name!r}", "A name has no '=', and neither has a zero byte."
     for pattern in settings.licenses:
         if not pattern or any("**" in part and part != "**" for part in pattern.split("/")):
@@ -44,8 +44,6 @@ def _of_settings(choice: Choice) -> Iterator[Fault]:
                 "Write one like 'LICENSE*' or 'third_party/**/COPYING'.",
             )
     for requirement in settings.requires:
-        from packaging.requirements import InvalidRequirement, Requirement  # slow to import
-
         try:
             Requirement(requirement)
         except InvalidRequirement:

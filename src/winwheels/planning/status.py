@@ -36,11 +36,24 @@ def runs() -> tuple[Run, ...]:
     return document.load(FILE, Status).runs
 
 
-def unproved(folder: Path, request: Request, toolchain: Toolchain) -> str:
-    """A warning if this build has never been made. We know nothing about a user's own recipe."""
+def _real_runs(folder: Path) -> list[Run] | None:
+    """None for a user's own recipe, about which we know nothing."""
     if folder.parent != FILE.parent:
+        return None
+    return [run for run in runs() if run.recipe == folder.name and run.had_the_real_source]
+
+
+def never_compiled_for(host: places.Host, folder: Path) -> bool:
+    """Whether no version has been built, or rehearsed, with a toolchain of that host."""
+    real = _real_runs(folder)
+    return real is not None and all(find_toolchain(run.toolchain).host != host for run in real)
+
+
+def unproved(folder: Path, request: Request, toolchain: Toolchain) -> str:
+    """A warning if this build has never been made."""
+    real = _real_runs(folder)
+    if real is None:
         return ""
-    real = [run for run in runs() if run.recipe == request.recipe and run.had_the_real_source]
     for run in real:
         is_same = request.version in run.versions and run.toolchain == toolchain.name
         if is_same and not request.cuda and (run.level == "Built" or request.rehearsal):

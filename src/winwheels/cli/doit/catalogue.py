@@ -7,6 +7,8 @@ from typing import NamedTuple
 from doit.task import Task
 
 from winwheels.cli.graph import CHAIN, STAGES
+from winwheels.errors import Failure
+from winwheels.formats.recipe import find_recipe, recipe_folders
 from winwheels.pipeline import execution
 from winwheels.planning.plan import Plan
 
@@ -25,7 +27,8 @@ def stage_tasks(plan: Plan, label: str) -> Iterator[Task]:
     needs = {_label_of_need(need): need for need in plan.needs}
     after: list[str] = []
     for name, (_, doc) in CHAIN.items():
-        after += [f"build:{other}" for other in needs if name == "compile"]
+        if name == "compile":
+            after += [f"build:{other}" for other in needs]
         task = Task(f"{name}:{label}", None, doc=doc, task_dep=after)
         task.meta = {"build": plan.title, "work folder": str(plan.folders.root)}
         task.stage_of = StageOf(name, plan, lambda name=name: reasons()[name])  # type: ignore[misc]
@@ -46,3 +49,15 @@ def unplanned_tasks(recipe: str, reason: str) -> Iterator[Task]:
         task = Task(f"{name}:{recipe}", None, doc=doc)
         task.stage_of = StageOf(name, None, lambda: reason)
         yield task
+
+
+def recipe_lines() -> Iterator[str]:
+    """Each recipe's name and versions. One that cannot be read must not hide the others."""
+    folders = recipe_folders()
+    width = max(map(len, folders)) + 3
+    for name in folders:
+        try:
+            about = ", ".join(find_recipe(name)[1].versions)
+        except Failure:
+            about = "(it cannot be read)"
+        yield f"{name:<{width}}{about}"

@@ -16,7 +16,7 @@ from doit.exceptions import InvalidCommand
 from doit.task import Task
 
 from winwheels import console
-from winwheels.cli.doit import runner
+from winwheels.cli.doit import catalogue, runner
 from winwheels.cli.doit.catalogue import StageOf
 from winwheels.cli.output import failures_as_messages
 from winwheels.cli.verb import RunOptions
@@ -42,8 +42,10 @@ class _Stamps:
 
     def get_status(self, task: Task, tasks: object, get_log: bool = False) -> DependencyStatus:
         status, of = DependencyStatus(get_log), _stage_of(task)
-        if reason := of.why_outdated() if of else "it keeps no stamp, and always runs":
-            status.add_reason("stamp", reason, "run" if not of or of.plan else "error")
+        if not of:
+            status.add_reason("stamp", "it keeps no stamp, and always runs", "run")
+        elif reason := of.why_outdated():
+            status.add_reason("stamp", reason, "run" if of.plan else "error")
         return status
 
     def remove(self, name: str) -> None:
@@ -124,19 +126,23 @@ class Run(_Command, cmd_run.Run):  # type: ignore[misc]
         with ExitStack() as stack:
             if isinstance(outfile, str):
                 outfile = stack.enter_context(Path(outfile).open("w", encoding="utf-8"))
-            chosen = self.reporters[reporter](outfile, {}) if isinstance(reporter, str) else None
+            chosen = None
+            if isinstance(reporter, str):  # the user named one of doit's
+                chosen = self.reporters[reporter](outfile, {})
             results = runner.run(self.loader.steps, list(goals.values()), self.options, chosen)
         codes = [result.exit_code for result in results.values() if result.exit_code]
         if codes and len(goals) > 1:
-            left = [typed for typed, name in goals.items() if name not in results]
-            left += [typed for typed, n in goals.items() if n in results and results[n].exit_code]
+            left = []
+            for typed, name in goals.items():
+                if name not in results or results[name].exit_code:
+                    left.append(typed)
             console.write(f"\n{len(left)} of {count(len(goals), 'goal')} not reached: {some(left)}")
         # 75 tells a script to run the same command again, which cannot mend any other failure.
         return min(codes, key=lambda code: code == DeadlineReached.exit_code, default=0)
 
 
 class List(_Command, cmd_list.List):  # type: ignore[misc]
-    doc_purpose = "list the commands; with --all, --status or --deps, for each recipe"
+    doc_purpose = "list the commands and the recipes"
     listed = ("all", "quiet", "status", "deps", "template")
     cmd_options = tuple(
         option | {"help": "print the tasks that each one depends on"}
@@ -148,24 +154,31 @@ class List(_Command, cmd_list.List):  # type: ignore[misc]
     def execute(self, params: Any, args: list[str]) -> Any:
         self.is_detailed = params["status"] or params["list_deps"]
         params["subtasks"] = params["subtasks"] or self.is_detailed
-        return super().execute(params, args)
+        super().execute(params, args)
+        if not (args or params["subtasks"] or params["quiet"] or params["template"]):
+            print(f"\nRecipes, as in `{console.settings.program} build:RECIPE`:")
+            print("\n".join(catalogue.recipe_lines()))
 
     def _list_filtered(self, tasks: Any, names: list[str], subtasks: bool) -> list[Task]:
         """doit's own would look up each dependency, and those on needed recipes are not listed."""
         check_tasks_exist(tasks, names)
         chosen = [tasks[name] for name in names]
-        return chosen + [task for task in tasks.values() if subtasks and task.subtask_of in names]
+        if subtasks:
+            chosen += [task for task in tasks.values() if task.subtask_of in names]
+        return chosen
 
     def _print_task(
         self, template: str, task: Task, status: bool, list_deps: bool, tasks: Any
     ) -> None:
-        if not (self.is_detailed and task.has_subtask):
-            super()._print_task(template, task, status, False, tasks)
-            self.outstream.writelines(f" -  {name}\n" for name in task.task_dep if list_deps)
+        if self.is_detailed and task.has_subtask:  # a verb has no status of its own
+            return
+        super()._print_task(template, task, status, False, tasks)
+        if list_deps:
+            self.outstream.writelines(f" -  {name}\n" for name in task.task_dep)
 
 
 class Info(_Command, cmd_info.Info):  # type: ignore[misc]
-    doc_purpose = "say whether a stage is up to date, why not, and what it depends on"
+    doc_purpose = "say whether a stage is up to date, and why not"
     doc_usage = "TASK [flags of the build]"
     listed = ("no-status",)
 
@@ -175,7 +188,7 @@ class Info(_Command, cmd_info.Info):  # type: ignore[misc]
 
 
 class Forget(_Command, cmd_forget.Forget):  # type: ignore[misc]
-    doc_purpose = "make a stage run again next time; no file of the build is removed"
+    doc_purpose = "make a stage run again next time; no file is removed"
     listed = ("follow-sub",)
     doc_usage = "TASK... [flags of the build]"
 
@@ -195,7 +208,8 @@ class Clean(_Command, cmd_clean.Clean):  # type: ignore[misc]
 
     def clean_tasks(self, tasks: list[Task], dryrun: bool, cleanforget: bool) -> None:
         for task in tasks:
-            if (of := _stage_of(task)) and of.plan:
+            of = _stage_of(task)
+            if of and of.plan:
                 for line in cleaning.clean(of.plan, of.name, dry_run=dryrun):
                     self.outstream.write(f"{task.name} - {console.hint(line)}\n")
 

@@ -51,13 +51,17 @@ class Loader(TaskLoader2):  # type: ignore[misc]
         self.steps: list[Step] = []
         self.goals: dict[str, str] = {}  # the name of the last step, by what the user typed
         console.settings = console.Settings(self.program)
+        self._adapt_doit()
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        escape_unprintable()
+
+    def _adapt_doit(self) -> None:
+        """Plain `doit` makes its own DoitMain, so its classes are all that a loader can change."""
         DoitMain.BIN_NAME, DoitMain.DOIT_CMDS = self.program, commands.ALL
         # doit would swallow any word with a "=" in it as a variable, and fail on an empty one.
         DoitMain.process_args = lambda _, words: ["help"] if words == ["-h"] else list(words)
         # doit answers --help by itself, whichever command is registered as `help`.
         Help.print_usage = lambda *_: print(self.overview())
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        escape_unprintable()
 
     def verbs(self) -> Sequence[Verb]:
         return graph.VERBS
@@ -129,7 +133,8 @@ class Loader(TaskLoader2):  # type: ignore[misc]
             verb, recipe = self._find(goal, words)
             goals[number] = name = f"{verb.name}:{recipe}" if recipe else verb.name
             if verb.name in graph.CHAIN:
-                flags.declare_build(parser := Parser(prog=f"{self.program} {command} {goal}"))
+                parser = Parser(prog=f"{self.program} {command} {goal}")
+                flags.declare_build(parser)
                 request = flags.request_from(parser.parse_args(words, Arguments(recipe=recipe)))
                 stages = catalogue.stage_tasks(plan_for(request), recipe)
                 tasks |= {task.name: task for task in stages}
@@ -140,7 +145,10 @@ class Loader(TaskLoader2):  # type: ignore[misc]
     def _everything(self, *, planned: bool) -> list[Task]:
         """Each verb, with a subtask for each recipe. Only a status or a dependency needs a plan."""
         recipes, tasks = list(recipe_folders()), []
-        stages = {task.name: task for r in recipes if planned for task in _default_build(r)}
+        stages: dict[str, Task] = {}
+        if planned:
+            for recipe in recipes:
+                stages |= {task.name: task for task in _default_build(recipe)}
         for verb in self.verbs():
             names = [f"{verb.name}:{recipe}" for recipe in recipes if verb.per_recipe]
             tasks.append(
@@ -157,15 +165,17 @@ class Loader(TaskLoader2):  # type: ignore[misc]
         return self._parser(goal, self._find(goal, ())[0]).format_help()
 
     def overview(self) -> str:
-        forms = (form for verb in self.verbs() for form in (verb, verb.with_recipe) if form)
-        ours = {f"{v.name}:R" if v.per_recipe else v.name: v.doc for v in forms}
-        doits = {c.get_name(): f"{c.doc_purpose.capitalize()}." for c in commands.OFFERED}
-        return "\n".join([
-            f"usage: {self.program} COMMAND [flags]      `COMMAND --help` lists its flags\n",
-            *(f"  {name:<15}{doc}" for name, doc in (ours | doits).items()),
-            f"\nR is a recipe: {', '.join(recipe_folders())}\n",
-            _DOIT_OPTIONS,
-        ])  # fmt: skip
+        rows = {}
+        for verb in self.verbs():
+            for form in filter(None, (verb, verb.with_recipe)):
+                name = f"{form.name}:R" if form.per_recipe else form.name
+                rows[name] = form.doc
+        for command in commands.OFFERED:
+            rows[command.get_name()] = f"{command.doc_purpose.capitalize()}."
+        lines = [f"usage: {self.program} COMMAND [flags]      `COMMAND --help` lists its flags\n"]
+        lines += [f"  {name:<15}{doc}" for name, doc in rows.items()]
+        lines += [f"\nR is a recipe: {', '.join(recipe_folders())}\n", _DOIT_OPTIONS]
+        return "\n".join(lines)
 
 
 def _default_build(recipe: str) -> Iterator[Task]:

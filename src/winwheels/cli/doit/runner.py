@@ -10,6 +10,7 @@ import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from graphlib import TopologicalSorter
+from itertools import combinations
 from typing import Any
 
 from doit.control import TaskControl
@@ -22,16 +23,12 @@ from doit.task import Stream, Task
 from winwheels import console
 from winwheels.cli import output, report
 from winwheels.cli.verb import Result, RunOptions, Step
-from winwheels.errors import BUG_EXIT_CODE, Failure, MachineError, as_failure
+from winwheels.errors import Bug, Failure, MachineError, as_failure
 from winwheels.pipeline import execution
 from winwheels.planning.plan import Plan
 
-_CRASHED = Result(
-    0,
-    exit_code=BUG_EXIT_CODE,
-    cause="winwheels has a bug.",
-    fix="Please send us the file that `doit report` writes.",
-)
+_BUG = Bug()
+_CRASHED = Result(0, None, _BUG.exit_code, _BUG.cause, _BUG.fix)
 
 
 class Reporter(ErrorOnlyReporter):  # type: ignore[misc]
@@ -41,7 +38,7 @@ class Reporter(ErrorOnlyReporter):  # type: ignore[misc]
         if not isinstance(fail_info, UnmetDependency):
             super().add_failure(task, fail_info)
             if fail_info.report:
-                console.write(f"error: {_CRASHED.cause}\n{_CRASHED.fix}")
+                output.print_failure(_BUG)
 
 
 def run(
@@ -78,10 +75,12 @@ def _rivals(graph: Mapping[str, Step]) -> dict[str, list[Plan]]:
     for name in TopologicalSorter(edges).static_order():
         earlier[name] = {name}.union(*(earlier[other] for other in edges[name]))
     plans = {name: step.plan for name, step in graph.items() if step.plan and step.compiles}
-    return {
-        name: [plans[o] for o in plans if o not in earlier[name] and name not in earlier[o]]
-        for name in plans
-    }
+    rivals: dict[str, list[Plan]] = {name: [] for name in plans}
+    for one, other in combinations(plans, 2):
+        if one not in earlier[other] and other not in earlier[one]:
+            rivals[one].append(plans[other])
+            rivals[other].append(plans[one])
+    return rivals
 
 
 def _task(

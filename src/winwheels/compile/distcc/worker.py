@@ -13,8 +13,9 @@ from winwheels import console
 from winwheels.compile.distcc import client
 from winwheels.errors import CommandError, MachineError, UsageError
 from winwheels.formats.tool_locks import DEFAULT_PYTHON
-from winwheels.formats.toolchain import Toolchain, check_host
+from winwheels.formats.toolchain import Toolchain
 from winwheels.planning.locked_tools import python_kit, toolchain_kit
+from winwheels.planning.toolchain_choice import check_host
 from winwheels.system import files, process
 from winwheels.tools import kits
 from winwheels.wording import count

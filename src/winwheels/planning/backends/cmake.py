@@ -25,7 +25,8 @@ def faults(choice: Choice) -> Iterator[Fault]:
             f"a wheel cannot have the version '{request.version}'",
             "Write one like 1.2 or 1.2rc1.",
         )
-    if not re.fullmatch(r"[A-Za-z0-9._-]+", name := settings.distribution or request.recipe):
+    name = settings.distribution or request.recipe
+    if not re.fullmatch(r"[A-Za-z0-9._-]+", name):
         yield (
             f"a wheel cannot have the name '{name}'",
             "Give `distribution` only letters, digits, '.', '_' and '-'.",

@@ -29,10 +29,12 @@ def config_settings(toolchain: Toolchain, folders: Folders) -> dict[str, tuple[s
 
 def machine_file(plan: Plan) -> str:
     sections = _native(plan) if plan.toolchain.host == "windows" else _cross(plan)
-    return "".join(
-        f"[{title}]\n" + "".join(f"{key} = {_value(value)}\n" for key, value in entries.items())
-        for title, entries in sections.items()
-    )
+    text = ""
+    for title, entries in sections.items():
+        text += f"[{title}]\n"
+        for key, value in entries.items():
+            text += f"{key} = {_value(value)}\n"
+    return text
 
 
 def _value(value: object) -> str:
@@ -44,8 +46,9 @@ def _value(value: object) -> str:
 
 def _native(plan: Plan) -> dict[str, Mapping[str, object]]:
     binaries: dict[str, object] = {"c": "{env:CC}", "cpp": "{env:CXX}", "ar": ["lib", "/Brepro"]}
-    options = {f"{language}_args": list(plan.compile_flags) for language in ("c", "cpp")}
-    options |= {f"{language}_link_args": list(plan.link_flags) for language in ("c", "cpp")}
+    compiling, linking = list(plan.compile_flags), list(plan.link_flags)
+    options = {"c_args": compiling, "cpp_args": compiling}
+    options |= {"c_link_args": linking, "cpp_link_args": linking}
     return {"binaries": binaries, "built-in options": options}
 
 

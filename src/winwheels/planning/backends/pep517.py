@@ -54,8 +54,8 @@ def faults(choice: Choice) -> Iterator[Fault]:
             '`packages` needs build = "cmake"',
             "Remove it: with its own backend, the source says that itself.",
         )
-    if (host := choice.toolchain.host) == "linux":
-        yield from unsupported(build_requirements(choice.folder, choice.request.version, host))
+    if choice.toolchain.host == "linux":
+        yield from unsupported(build_requirements(choice.folder, choice.request.version, "linux"))
 
 
 def call(context: BuildContext) -> Call:
@@ -71,6 +71,7 @@ def call(context: BuildContext) -> Call:
     # scikit-build-core compiles through CMake alone. Any other backend may call a compiler itself.
     only_cmake = "scikit-build-core" in map(project_named, context.requirements)
     scripts = {}
+    options: Options = {}
     if is_cross or not only_cmake:
         env["PYTHONPATH"] = (folders.setup / "python").as_posix()
         script = "cross_site.py" if is_cross else "windows_site.py"
@@ -79,12 +80,14 @@ def call(context: BuildContext) -> Call:
         # These make the build's Linux Python answer as Windows would, when asked to name things.
         env["_PYTHON_HOST_PLATFORM"] = target.SYSCONFIG
         env["_PYTHON_SYSCONFIGDATA_NAME"] = _SYSCONFIG_MODULE
-        env |= {} if only_cmake else compilers.cross_programs(context.toolchain, folders)
+        options = _cross_options(context)
+        if not only_cmake:
+            env |= compilers.cross_programs(context.toolchain, folders)
     command = (context.tool("python"), "-m", "build", "-wn", *_config_settings(context))
     return Call(
         commands=((*command, "--outdir", folders.backend_wheel.as_posix(), context.project),),
         env=env,
-        options=_cross_options(context) if is_cross else {},
+        options=options,
         flags=tuple(_left_out_of_pyconfig(request.python, context.toolchain.abi)),
         scripts=scripts,
     )
@@ -99,22 +102,27 @@ def _left_out_of_pyconfig(python: str, abi: str) -> Iterator[str]:
 
 def _config_settings(context: BuildContext) -> list[str]:
     """A key that is given twice becomes a list, so a recipe's Meson arguments follow ours."""
-    is_meson = meson.is_used(context.kits.build)
-    settings = meson.config_settings(context.toolchain, context.folders) if is_meson else {}
+    settings = {}
+    if meson.is_used(context.kits.build):
+        settings = meson.config_settings(context.toolchain, context.folders)
     for key, value in context.settings.config_settings.items():
-        own = tuple(map(context.fill, (value,) if isinstance(value, str) else value))
-        settings[key] = (*settings.get(key, ()), *own) if key.endswith("-args") else own
-    return [f"-C{key}={value}" for key, values in settings.items() for value in values]
+        values = (value,) if isinstance(value, str) else value
+        ours = settings.get(key, ()) if key.endswith("-args") else ()
+        settings[key] = (*ours, *map(context.fill, values))
+    words = []
+    for key, values in settings.items():
+        words += [f"-C{key}={value}" for value in values]
+    return words
 
 
 def _cross_options(context: BuildContext) -> Options:
     digits = "3" if context.settings.python_tag == "py3" else cpython.digits(context.request.python)
-    t = "t" * cpython.is_free_threaded(context.request.python)
+    flags = cpython.abi_flags(context.request.python)
     options: Options = {}
     for prefix in ("Python", "Python3", "PYTHON"):
         options[f"{prefix}_INCLUDE_DIR"] = "{target_python}/include"
         options[f"{prefix}_LIBRARY"] = f"{{target_python}}/libs/python{digits}.lib"
-        options[f"{prefix}_SABI_LIBRARY"] = f"{{target_python}}/libs/python3{t}.lib"
+        options[f"{prefix}_SABI_LIBRARY"] = f"{{target_python}}/libs/python3{flags}.lib"
     return options
 
 
@@ -129,7 +137,7 @@ def setup_files(plan: Plan) -> dict[str, str]:
 
 def _sysconfig(plan: Plan) -> str:
     abi = f"{cpython.abi_tag(plan.build_python)}-{target.WHEEL_TAG}"
-    t = "t" * cpython.is_free_threaded(plan.build_python)
+    flags = cpython.abi_flags(plan.build_python)
     changes = {"EXT_SUFFIX": f".{abi}.pyd", "SOABI": abi}
     if programs := compilers.cross_programs(plan.toolchain, plan.folders):
         changes |= programs | {
@@ -139,7 +147,9 @@ def _sysconfig(plan: Plan) -> str:
             "LDSHARED": f"{programs['CC']} -shared",
             "LDCXXSHARED": f"{programs['CXX']} -shared",
         }
-    return _SYSCONFIG.format(linux=f"_sysconfigdata_{t}_linux_x86_64-linux-gnu", changes=changes)
+    return _SYSCONFIG.format(
+        linux=f"_sysconfigdata_{flags}_linux_x86_64-linux-gnu", changes=changes
+    )
 
 
 def phases(plan: Plan) -> Phases:
