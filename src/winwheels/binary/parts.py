@@ -8,6 +8,9 @@ from winwheels.binary import coff, pe
 from winwheels.binary.span import Span
 
 _CODEVIEW = 2  # the debug entry that names a PDB
+_DEBUG_ENTRY_SIZE, _DEBUG_ENTRY_LIMIT = 28, 64
+_RELOCATION_SIZE = 10
+_MEMBER_FIELDS = (("time", 16, 12), ("owner", 28, 6), ("group", 34, 6), ("mode", 40, 8))
 PDB_GUID, PDB_PATH = "debug directory field PDB GUID and age", "debug directory field PDB path"
 
 
@@ -16,64 +19,90 @@ class Part(NamedTuple):
     data: Span
     follows: bool = False  # an offset, size or sum, which changes with the parts that it describes
     without: tuple[Span, ...] = ()  # fields inside it, which are parts of their own
+    is_field: bool = False  # one value, such as a time or a path
+
+
+def _field(name: str, data: Span, *, follows: bool = False) -> Part:
+    return Part(name, data, follows=follows, is_field=True)
 
 
 def of_image(span: Span) -> Iterator[Part]:
+    """The parts of a DLL or program."""
     image = pe.Image(span)
-    optional = image.header + 24
-    yield Part("header field TimeDateStamp", span.part(image.header + 8, 4))
-    yield Part("header field LinkerVersion", span.part(optional + 2, 2))
-    yield Part("header field CheckSum", span.part(optional + 64, 4), follows=True)
-    fields = list(_fields_in_sections(span, image))
+    yield _field("header field TimeDateStamp", span.part(image.header + 8, 4))
+    yield _field("header field LinkerVersion", span.part(image.optional_header + 2, 2))
+    yield _field("header field CheckSum", span.part(image.optional_header + 64, 4), follows=True)
+    fields = [*_directory_times(image), *_debug_fields(span, image)]
     yield from fields
-    for section in image.sections:
-        yield Part(f"section {section.name}", section.data, without=tuple(f.data for f in fields))
-    stored = [section.data for section in image.sections if section.data.size]
-    start = min((data.start for data in stored), default=span.start) - span.start
-    end = max((data.start + data.size for data in stored), default=span.start) - span.start
-    yield Part("headers", span.part(0, start), follows=True)
+    field_spans = tuple(field.data for field in fields)
+    starts, ends = [], []
+    for name, _, data in image.sections:
+        yield Part(f"section {name}", data, without=field_spans)
+        if data.size:
+            offset = data.start - span.start
+            starts.append(offset)
+            ends.append(offset + data.size)
+    yield Part("headers", span.part(0, min(starts, default=0)), follows=True)
+    end = max(ends, default=0)
     yield Part("data after the sections", span.part(end, span.size - end), follows=True)
 
 
-def _fields_in_sections(span: Span, image: pe.Image) -> Iterator[Part]:
+def _directory_times(image: pe.Image) -> Iterator[Part]:
     for name, table in (("export", pe.EXPORTS), ("resource", pe.RESOURCES)):
-        if address := image.tables[table][0]:
+        address, _ = image.tables[table]
+        if address:
             data, at = image.locate(address)
-            yield Part(f"{name} directory field TimeDateStamp", data.part(at + 4, 4))
+            yield _field(f"{name} directory field TimeDateStamp", data.part(at + 4, 4))
+
+
+def _debug_fields(span: Span, image: pe.Image) -> Iterator[Part]:
     address, size = image.tables[pe.DEBUG]
-    for entry in range(address, address + min(size, 28 * 64), 28) if address else ():
+    if not address:
+        return
+    size = min(size, _DEBUG_ENTRY_SIZE * _DEBUG_ENTRY_LIMIT)
+    for entry in range(address, address + size, _DEBUG_ENTRY_SIZE):
         data, at = image.locate(entry)
-        yield Part("debug directory field TimeDateStamp", data.part(at + 4, 4))
+        yield _field("debug directory field TimeDateStamp", data.part(at + 4, 4))
         kind, length, offset = data.unpack("<12xII4xI", at)
-        if kind == _CODEVIEW and length >= 24:
-            yield Part(PDB_GUID, span.part(offset + 4, 20))
-            yield Part(PDB_PATH, span.part(offset + 24, length - 24))
+        if kind == _CODEVIEW and length >= 24:  # "RSDS", 20 bytes of GUID and age, then the path
+            yield _field(PDB_GUID, span.part(offset + 4, 20))
+            yield _field(PDB_PATH, span.part(offset + 24, length - 24))
 
 
 def of_object(span: Span) -> Iterator[Part]:
+    """The parts of a COFF object. Any other file has none."""
     header = coff.read_header(span)
     if header is None:
         return
-    yield Part("header field TimeDateStamp", span.part(header.time_at, 4))
+    yield _field("header field TimeDateStamp", span.part(header.time_at, 4))
     if not header.sections:
         return
     symbols = span.part(header.symbols_at, header.symbols_size)
-    end = header.symbols_at + symbols.size
-    names = span.part(end, span.size - end if header.symbols_at else 0)
+    # The string table follows the symbols, and begins with its own size in four bytes.
+    names_at = header.symbols_at + symbols.size
+    names_size = span.size - names_at if header.symbols_at else 0
+    names = span.part(names_at, names_size)
     for index in range(header.sections):
-        row = span.read(header.table + 40 * index, 40)
-        short, size, offset, fixes_at, fixes = struct.unpack("<8s8x3I4xH6x", row)
-        name = short.rstrip(b"\0").decode("latin-1")
-        if name[:1] == "/" and name[1:].isdecimal():
-            name = names.string(int(name[1:]))
-        yield Part(f"section {name}", span.part(offset, size if offset else 0))
-        yield Part(f"relocations of section {name}", span.part(fixes_at, 10 * fixes), follows=True)
+        row = span.read(header.table + coff.SECTION_HEADER_SIZE * index, coff.SECTION_HEADER_SIZE)
+        yield from _section_parts(span, row, names)
     if names.size >= 4:
         yield Part("symbol names", names.part(4, names.size - 4))
     yield Part("symbol table", symbols, follows=True)
 
 
+def _section_parts(span: Span, row: bytes, names: Span) -> Iterator[Part]:
+    short_name, size, offset, relocations_at, count = struct.unpack("<8s8x3I4xH6x", row)
+    name = short_name.rstrip(b"\0").decode("latin-1")
+    if name.startswith("/") and name[1:].isdecimal():  # the offset of a long name
+        name = names.string(int(name[1:]))
+    if not offset:  # as for .bss, which has a size and no bytes in the file
+        size = 0
+    yield Part(f"section {name}", span.part(offset, size))
+    relocations = span.part(relocations_at, _RELOCATION_SIZE * count)
+    yield Part(f"relocations of section {name}", relocations, follows=True)
+
+
 def of_member_header(archive: Span, member: Span) -> Iterator[Part]:
-    header = member.start - archive.start - 60
-    for name, at, size in (("time", 16, 12), ("owner", 28, 6), ("group", 34, 6), ("mode", 40, 8)):
-        yield Part(f"archive header field {name}", archive.part(header + at, size))
+    header = member.start - archive.start - coff.MEMBER_HEADER_SIZE
+    for name, at, size in _MEMBER_FIELDS:
+        yield _field(f"archive header field {name}", archive.part(header + at, size))

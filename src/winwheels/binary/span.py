@@ -50,7 +50,8 @@ class Span(NamedTuple):
         return struct.unpack(layout, self.read(offset, struct.calcsize(layout)))
 
     def string(self, offset: int) -> str:
-        for most in (512, _NAME_LIMIT):
+        """A name that ends with a zero byte."""
+        for most in (512, _NAME_LIMIT):  # nearly every name is short
             text, end, _ = self.read(offset, min(most, self.size - offset)).partition(b"\0")
             if end:
                 return text.decode("latin-1")

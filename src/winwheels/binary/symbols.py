@@ -29,9 +29,10 @@ def defined(index: Span, width: int) -> "array[int]":
 
     The names themselves would take hundreds of megabytes for a large library.
     """
-    start = width * (1 + int.from_bytes(index.read(0, width), "big"))
+    count = int.from_bytes(index.read(0, width), "big")
+    names_at = width * (1 + count)  # past the count, and an offset for each name
     keys = array("q")
-    for block in _whole_names(index.part(start, index.size - start)):
+    for block in _whole_names(index.part(names_at, index.size - names_at)):
         keys.extend(map(hash, block.decode("latin-1").split("\0")))
     return keys
 
@@ -40,13 +41,18 @@ def imported(span: Span, table_at: int, table_size: int, row_size: int) -> set[s
     """The names that an object refers to as dllimport, without the prefix."""
     if not table_at:
         return set()
-    table, found = span.part(table_at, table_size), set()
-    step = _BLOCK // row_size * row_size
+    found = set()
+    table = span.part(table_at, table_size)
+    step = _BLOCK - _BLOCK % row_size  # whole rows
     for at in range(0, table.size, step):
         rows = table.read(at, min(step, table.size - at))
-        found |= {m[1] for m in _IMPORTED_SHORT.finditer(rows) if m.start() % row_size == 0}
-    end = table_at + table_size
-    if span.size >= end + 4:
-        for block in _whole_names(span.part(end + 4, max(0, span.unpack("<I", end)[0] - 4))):
+        for short_name in _IMPORTED_SHORT.finditer(rows):
+            if short_name.start() % row_size == 0:
+                found.add(short_name[1])
+    # Longer names are in the string table, which follows, and whose first four bytes are its size.
+    strings_at = table_at + table_size
+    if span.size >= strings_at + 4:
+        (strings_size,) = span.unpack("<I", strings_at)
+        for block in _whole_names(span.part(strings_at + 4, max(0, strings_size - 4))):
             found.update(_IMPORTED.findall(block))
     return {name.decode("latin-1") for name in found}

@@ -13,8 +13,11 @@ WITHOUT_IMPORT_LIBRARY = (
 
 @cache
 def _listed(name: str) -> frozenset[str]:
-    lines = (LISTS / name).read_text("ascii").splitlines()
-    return frozenset(word for line in lines if not line.startswith("#") for word in line.split())
+    words = []
+    for line in (LISTS / name).read_text("ascii").splitlines():
+        if not line.startswith("#"):
+            words += line.split()
+    return frozenset(words)
 
 
 def c_runtime() -> frozenset[str]:
