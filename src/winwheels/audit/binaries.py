@@ -13,21 +13,22 @@ from winwheels.wording import size_text, some
 EXPORT_LIMIT, ARCHIVE_LIMIT = 65_535, 1 << 32
 _NEAR = 0.9
 PLATFORMS = {"win_amd64": "x64", "win32": "x86", "win_arm64": "ARM64"}
+PYTHON_DLL = re.compile(r"python(?P<digits>3\d+t?)\.dll")  # not python3.dll, the stable ABI
+_MODULE_SUFFIX = re.compile(r"\.cp(?:ython-)?(?P<digits>3\d+t?)-[\w-]+\.pyd$")
 
 
 def check(package: Package) -> Iterator[Finding]:
     python, abi, platform = tags_of(package)
-    wanted = None if platform == "any" else PLATFORMS.get(platform, target.MACHINE)
+    machine = PLATFORMS.get(platform, target.MACHINE)
     for member, why in sorted(package.corrupt.items()):
         yield finding("corrupt-binary", package.name, member, f"{member}: {why}")
     for member, binary in package.binaries.items():
-        if wanted and binary.machine not in (wanted, "GPU", ""):
+        if platform != "any" and binary.machine not in (machine, "GPU", ""):
             is_foreign = "Linux" in binary.machine and binary.kind in ("object", "library")
-            message = f"{member}: {binary.kind} for {binary.machine}, not for {wanted} Windows"
-            yield finding(
-                "foreign-object" if is_foreign else "wrong-machine", package.name, member, message
-            )
-        if python and (other := _other_python(member, binary, python, abi)):
+            code = "foreign-object" if is_foreign else "wrong-machine"
+            message = f"{member}: {binary.kind} for {binary.machine}, not for {machine} Windows"
+            yield finding(code, package.name, member, message)
+        if other := _other_python(member, binary, python, abi):
             message = f"{member} is for {other}, and the wheel's tag is {python}-{abi}"
             yield finding("python-mismatch", package.name, member, message)
         if len(binary.ordinals) > _NEAR * EXPORT_LIMIT:
@@ -42,6 +43,7 @@ def unloadable(findings: Iterable[Finding]) -> set[str]:
 
 
 def room(binary: Binary) -> str:
+    """How much it uses of its format's limit: a library's size, or a DLL's number of exports."""
     if binary.kind == "library":
         return f"{size_text(binary.size)} of {size_text(ARCHIVE_LIMIT)}"
     used = len(binary.ordinals)
@@ -50,25 +52,36 @@ def room(binary: Binary) -> str:
 
 def _other_python(member: str, binary: Binary, python: str, abi: str) -> str:
     """The Python that a binary insists on, unless the tag promises that very one."""
-    promised = {abi[2:].rstrip("dmu")} if abi.startswith("cp") else set()
-    if abi == "none":
+    if not python:
+        return ""
+    promised = set()
+    if abi.startswith("cp"):
+        promised = {abi.removeprefix("cp").rstrip("dmu")}  # less the ABI flags, as in cp37m
+    elif abi == "none":
         promised = {tag[2:] for tag in python.split(".")}
-    marks = [re.fullmatch(r"python(3\d+t?)\.dll", i.dll.lower()) for i in binary.imports]
-    marks.append(re.search(r"\.cp(?:ython-)?(3\d+t?)-[\w-]+\.pyd$", member))
-    return next((f"Python 3.{m[1][1:]}" for m in marks if m and m[1] not in promised), "")
+    marks = [PYTHON_DLL.fullmatch(needed.dll.lower()) for needed in binary.imports]
+    marks.append(_MODULE_SUFFIX.search(member))
+    for mark in marks:
+        if mark and mark["digits"] not in promised:
+            return f"Python 3.{mark['digits'].removeprefix('3')}"
+    return ""
 
 
 def check_runtimes(packages: list[Package]) -> Iterator[Finding]:
     """Static libraries given together are linked together, and then share one C runtime."""
-    users: dict[str, list[tuple[str, str]]] = {}
+    users: dict[str, list[str]] = {}  # /MD, say -> the objects built so
+    first_file: dict[str, str] = {}
     for package in packages:
         for member, binary in package.binaries.items():
             for flag, objects in binary.runtimes.items():
-                names = [f"{member}({name})" if name else member for name in objects]
-                users.setdefault(flag, []).extend((package.name, name) for name in names)
-    usual, *odd = sorted(users, key=lambda flag: (-len(users[flag]), flag)) or [""]
+                first_file.setdefault(flag, package.name)
+                for name in objects:
+                    label = f"{member}({name})" if name else member
+                    users.setdefault(flag, []).append(label)
+    if not users:
+        return
+    usual, *odd = sorted(users, key=lambda flag: (-len(users[flag]), flag))
     for flag in odd:
-        file, names = users[flag][0][0], [name for _, name in users[flag]]
-        others = some([name for _, name in users[usual]], 1)
-        message = f"{some(names)}: built with {flag}, against {usual} in {others}"
-        yield finding("mixed-runtimes", file, names[0], message)
+        names = users[flag]
+        message = f"{some(names)}: built with {flag}, against {usual} in {some(users[usual], 1)}"
+        yield finding("mixed-runtimes", first_file[flag], names[0], message)

@@ -24,13 +24,25 @@ def cards(embedded: Iterable[Arch]) -> dict[Support, list[str]]:
     result: dict[Support, list[str]] = {"native": [], "ptx": [], "none": []}
     for capability, gpu in cuda.facts().gpus.items():
         if not gpu.embedded:
-            ways = {code.ptx for code in embedded if _serves(code, cuda.numbers(capability))}
-            result["native" if False in ways else "ptx" if ways else "none"].append(capability)
+            result[_support(embedded, cuda.numbers(capability))].append(capability)
     return result
 
 
+def _support(embedded: Iterable[Arch], card: tuple[int, ...]) -> Support:
+    best: Support = "none"
+    for code in embedded:
+        if _serves(code, card):
+            if not code.ptx:
+                return "native"
+            best = "ptx"
+    return best
+
+
 def check(packages: Sequence[Package], wanted: Sequence[Arch]) -> Iterator[Finding]:
-    embedded = {arch for p in packages for binary in p.binaries.values() for arch in binary.gpu}
+    embedded: set[Arch] = set()
+    for package in packages:
+        for binary in package.binaries.values():
+            embedded |= binary.gpu
     present = ", ".join(arch.code for arch in sorted(embedded)) or "no GPU code"
     for arch in wanted:
         if arch not in embedded:

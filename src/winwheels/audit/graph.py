@@ -6,14 +6,25 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from winwheels.audit.package import Package
+from winwheels.binary.model import Binary
+
+_DEEPEST_INDENT = 200
 
 
 class Place(NamedTuple):
+    """A binary, by its package's name and its path in that package."""
+
     package: str
     member: str
 
     def label(self, within: str) -> str:
+        """Its name in a message about the package `within`."""
         return self.member if self.package == within else f"{self.member} ({self.package})"
+
+
+def places_of(package: Package, members: Iterable[str]) -> set[Place]:
+    """Those of the members that are sound binaries."""
+    return {Place(package.name, member) for member in members if member in package.binaries}
 
 
 class Graph:
@@ -30,7 +41,10 @@ class Graph:
         beside_python: Collection[Place] = (),
     ) -> None:
         self._loaded, self._beside_python = loaded, beside_python
-        self.binaries = {Place(p.name, m): b for p in packages for m, b in p.binaries.items()}
+        self.binaries: dict[Place, Binary] = {}
+        for package in packages:
+            for member, binary in package.binaries.items():
+                self.binaries[Place(package.name, member)] = binary
         self._by_name: dict[str, list[Place]] = defaultdict(list)
         for place, binary in self.binaries.items():
             if binary.kind in ("DLL", "program"):
@@ -56,7 +70,8 @@ class Graph:
         return sorted(fitting, key=rank, reverse=True)
 
     def provider(self, importer: Place, dll: str) -> Place | None:
-        return next(iter(self.copies(importer, dll)), None)
+        copies = self.copies(importer, dll)
+        return copies[0] if copies else None
 
     def is_imported(self, place: Place) -> bool:
         return bool(self._importers[place])
@@ -67,7 +82,9 @@ class Graph:
         seen = set(waiting)
         for place in waiting:
             for needed in self.binaries[place].imports:
-                provider = None if needed.delayed else self.provider(place, needed.dll)
+                if needed.delayed:
+                    continue
+                provider = self.provider(place, needed.dll)
                 if provider and provider not in seen:
                     seen.add(provider)
                     waiting.append(provider)
@@ -77,27 +94,48 @@ class Graph:
         """The shortest way to a binary from one that Python or the user loads."""
         chains: list[tuple[Place, ...]] = [(place,)]
         seen = {place}
-        for chain in chains:
-            importers = [one for one in self._importers[chain[0]] if one not in seen]
-            if chain[0].member.lower().endswith(".pyd") or not self._importers[chain[0]]:
+        for chain in chains:  # breadth first: the list grows
+            top = chain[0]
+            if top.member.lower().endswith(".pyd") or not self.is_imported(top):
                 return chain
-            seen.update(importers)
-            chains += [(importer, *chain) for importer in importers]
-        return chains[-1]
+            for importer in self._importers[top]:
+                if importer not in seen:
+                    chains.append((importer, *chain))
+            seen.update(self._importers[top])
+        return chains[-1]  # they import each other in a circle
 
     def import_tree(self, ends: Iterable[tuple[Place, str]]) -> Iterator[str]:
         """A tree of the chains to some importers, each with a last line below it."""
-        return _tree(
-            [(*(p.label(place.package) for p in self.chain(place)), end) for place, end in ends]
-        )
+        chains = []
+        for place, last_line in ends:
+            labels = [link.label(place.package) for link in self.chain(place)]
+            chains.append([*labels, last_line])
+        return _tree(chains)
 
 
-def _tree(chains: list[tuple[str, ...]], indent: str | None = None) -> Iterator[str]:
-    branches: dict[str, list[tuple[str, ...]]] = defaultdict(list)
-    for first, *rest in chains:
-        branches[first] += [tuple(rest)] if rest else []
+def _tree(chains: list[list[str]]) -> Iterator[str]:
+    for root, below in _branches(chains).items():
+        yield root
+        yield from _subtree(below, "")
+
+
+def _subtree(chains: list[list[str]], indent: str) -> Iterator[str]:
+    branches = _branches(chains)
     for number, (name, below) in enumerate(branches.items(), 1):
-        last = number == len(branches)
-        yield name if indent is None else f"{indent}{'`--' if last else '|--'} {name}"
-        if len(indent or "") < 200:
-            yield from _tree(below, "" if indent is None else indent + ("    " if last else "|   "))
+        if number == len(branches):
+            fork, stem = "`-- ", "    "
+        else:
+            fork, stem = "|-- ", "|   "
+        yield indent + fork + name
+        if len(indent) < _DEEPEST_INDENT:
+            yield from _subtree(below, indent + stem)
+
+
+def _branches(chains: list[list[str]]) -> dict[str, list[list[str]]]:
+    """The first link of each chain, with all that follows it."""
+    branches: dict[str, list[list[str]]] = {}
+    for first, *rest in chains:
+        below = branches.setdefault(first, [])
+        if rest:
+            below.append(rest)
+    return branches

@@ -30,7 +30,8 @@ def _dotted(version: tuple[int, ...]) -> str:
 
 def check(package: Package, graph: Graph, use: Usage) -> Iterator[Finding]:
     for member, binary in package.binaries.items():
-        if missing_dlls.NOT_REDISTRIBUTABLE.fullmatch(name := posixpath.basename(member).lower()):
+        name = posixpath.basename(member).lower()
+        if missing_dlls.NOT_REDISTRIBUTABLE.fullmatch(name):
             message = f"{member} may not be given to others"
             found = finding("runtime-not-redistributable", package.name, name, message)
             yield use.as_warning(found)
@@ -42,41 +43,62 @@ def check(package: Package, graph: Graph, use: Usage) -> Iterator[Finding]:
 
 
 def _check_import(place: Place, needed: Import, graph: Graph) -> Iterator[Finding]:
-    if not (copies := graph.copies(place, needed.dll)):
+    """Whether the DLL that Windows would choose is good enough for its importer."""
+    copies = graph.copies(place, needed.dll)
+    if not copies:
         return
-    (file, member), dll = place, needed.dll.lower()
-    user, offered, label = graph.binaries[place], graph.binaries[copies[0]], copies[0].label(file)
-    own = next((copy for copy in copies if copy.package == file), copies[0])
-    shadow = []
-    if () < offered.version < (hidden := graph.binaries[own].version):
-        loaded = f"{label}, version {_dotted(offered.version)},"
-        shadow = [f"{loaded} is loaded in place of {own.member}, version {_dotted(hidden)}"]
-    is_too_old = dll.startswith("msvcp140") and _is_old(offered) and user.linker >= _MUTEX_CHANGE
-    if lacking := _lacking(needed, offered):
+    file, member = place
+    dll, chosen = needed.dll.lower(), copies[0]
+    importer, offered, label = graph.binaries[place], graph.binaries[chosen], chosen.label(file)
+    shadowing = _shadowing(file, copies, graph)
+
+    lacking = _lacking(needed, offered)
+    if lacking:
         message = f"{label} lacks {count(len(lacking), 'symbol')} that {member} imports"
-        detail = graph.import_tree([(place, f"{needed.dll}: no {some(lacking, 5)}")])
-        yield finding("missing-symbol", file, dll, message, *detail, *shadow)
-    if is_too_old:
+        tree = graph.import_tree([(place, f"{needed.dll}: no {some(lacking, 5)}")])
+        yield finding("missing-symbol", file, dll, message, *tree, *shadowing)
+
+    needs_new_runtime = dll.startswith("msvcp140") and importer.linker >= _MUTEX_CHANGE
+    if needs_new_runtime and _is_old(offered):
         message = (
-            f"{member} is from toolset {_dotted(user.linker)}, and "
+            f"{member} is from toolset {_dotted(importer.linker)}, and "
             f"{label} is version {_dotted(offered.version)}"
         )
-        found = finding("runtime-too-old", file, dll, message, *shadow)
-        yield found if copies[0].package == file else replace(found, fix=_FIX_FOR_A_FOREIGN_COPY)
-    if shadow and not (lacking or is_too_old):
-        yield finding("shadowed-dll", file, dll, shadow[0])
+        found = finding("runtime-too-old", file, dll, message, *shadowing)
+        if chosen.package != file:
+            found = replace(found, fix=_FIX_FOR_A_FOREIGN_COPY)
+        yield found
+    elif shadowing and not lacking:
+        yield finding("shadowed-dll", file, dll, shadowing[0])
 
 
-def _lacking(needed: Import, offered: Binary) -> list[str]:
+def _shadowing(file: str, copies: list[Place], graph: Graph) -> list[str]:
+    """A line of detail, if an older DLL is loaded in place of the package's own copy."""
+    own = [copy for copy in copies if copy.package == file]
+    if not own:
+        return []
+    loaded, hidden = graph.binaries[copies[0]].version, graph.binaries[own[0]].version
+    if not loaded or loaded >= hidden:
+        return []
     return [
-        f"ordinal {symbol}" if isinstance(symbol, int) else symbol
-        for symbol in needed.symbols
-        if symbol not in (offered.ordinals if isinstance(symbol, int) else offered.exports)
+        f"{copies[0].label(file)}, version {_dotted(loaded)}, "
+        f"is loaded in place of {own[0].member}, version {_dotted(hidden)}"
     ]
 
 
+def _lacking(needed: Import, offered: Binary) -> list[str]:
+    lacking = []
+    for symbol in needed.symbols:
+        if isinstance(symbol, str):
+            if symbol not in offered.exports:
+                lacking.append(symbol)
+        elif symbol not in offered.ordinals:
+            lacking.append(f"ordinal {symbol}")
+    return lacking
+
+
 def _is_old(runtime: Binary) -> bool:
-    return () < runtime.version[:2] < _MUTEX_CHANGE
+    return bool(runtime.version) and runtime.version[:2] < _MUTEX_CHANGE
 
 
 def check_old_runtime(package: Package) -> Iterator[Finding]:
@@ -87,17 +109,27 @@ def check_old_runtime(package: Package) -> Iterator[Finding]:
 
 
 def check_openmp(packages: Sequence[Package]) -> Iterator[Finding]:
+    users = _openmp_users(packages)
+    if len(users) < 2:
+        return
+    runtimes = list(users)
+    file = users[runtimes[1]][0].package  # the package that brings in a second runtime
+    detail = []
+    for runtime, places in users.items():
+        labels = [place.label(file) for place in places]
+        detail.append(f"{runtime}: {some(labels)}")
+    message = f"{' and '.join(runtimes)} are both used"
+    yield finding("two-openmp", file, " ".join(runtimes), message, *detail)
+
+
+def _openmp_users(packages: Sequence[Package]) -> dict[str, list[Place]]:
+    """The importers of each OpenMP runtime. A runtime that forwards to another is not one."""
     users: dict[str, list[Place]] = defaultdict(list)
     for package in packages:
         for member, binary in package.binaries.items():
-            if not _OPENMP.match(posixpath.basename(member).lower()):
-                for runtime in filter(None, (_OPENMP.match(i.dll.lower()) for i in binary.imports)):
+            if _OPENMP.match(posixpath.basename(member).lower()):
+                continue
+            for needed in binary.imports:
+                if runtime := _OPENMP.match(needed.dll.lower()):
                     users[runtime[0]].append(Place(package.name, member))
-    if len(users) > 1:
-        file = list(users.values())[1][0].package
-        detail = (
-            f"{name}: {some([p.label(file) for p in places])}" for name, places in users.items()
-        )
-        yield finding(
-            "two-openmp", file, " ".join(users), f"{' and '.join(users)} are both used", *detail
-        )
+    return users

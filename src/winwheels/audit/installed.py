@@ -1,87 +1,128 @@
 """Inspects an installed environment: which DLL each import really gets, and whether it works."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from winwheels.audit import binaries, imports, layout, severity
+from winwheels.audit import binaries, imports, metadata, severity
 from winwheels.audit.findings import Finding
-from winwheels.audit.graph import Graph, Place
+from winwheels.audit.graph import Graph, Place, places_of
 from winwheels.audit.inspection import Inspection, from_findings
 from winwheels.audit.package import Package
 from winwheels.audit.site_packages import Environment
 from winwheels.errors import UsageError, suggest
 
+_LOADED_AT_START = ("python3", "vcruntime140.dll")  # how the names of python.exe's own DLLs begin
+
 
 def inspect(environment: Environment, modules: Sequence[str] = ()) -> Inspection:
     """Without modules, each package is checked as if it were the first to be imported."""
-    python = environment.python
-    at_start = ("python3", "vcruntime140.dll")
-    loaded = {Place(python.name, m) for m in python.binaries if m.lower().startswith(at_start)}
-    checked: dict[str, Package] = {}
-    findings: list[Finding] = []
-    if not modules:
-        for package in environment.installed:
-            checked[package.name] = package
-            findings += _check(package, environment, set(loaded))
-    for module in modules:
-        path = module.replace(".", "/")
-        owners = _owners(module, environment)
-        family = [one for owner in owners for one in _with_dependencies(owner, environment)]
-        for package in reversed(family):
-            is_owner = any(package is owner for owner in owners)
-            if is_owner or package.name not in checked:
-                checked[package.name] = package
-                findings += _check(package, environment, loaded, path if is_owner else "")
-    packages = [package for package in checked.values() if package.binaries or package.corrupt]
+    if modules:
+        checked, findings = _check_in_order(environment, modules)
+    else:
+        checked, findings = environment.installed, []
+        for package in checked:
+            findings += _check(package, environment, _loaded_at_start(environment.python))
+    packages = [package for package in checked if package.binaries or package.corrupt]
     # Any package may be imported first, and bring its runtime.
-    findings += (f for one in environment.installed for f in imports.check_old_runtime(one))
-    findings += imports.check_openmp(packages) if modules else ()
+    for package in environment.installed:
+        findings += imports.check_old_runtime(package)
+    if modules:
+        findings += imports.check_openmp(packages)
     return from_findings(packages, findings)
 
 
+def _loaded_at_start(python: Package) -> set[Place]:
+    dlls = [member for member in python.binaries if member.lower().startswith(_LOADED_AT_START)]
+    return places_of(python, dlls)
+
+
+def _check_in_order(
+    environment: Environment, modules: Sequence[str]
+) -> tuple[list[Package], list[Finding]]:
+    """As one process imports them: dependencies come first, and a DLL stays loaded."""
+    loaded = _loaded_at_start(environment.python)
+    checked: dict[str, Package] = {}
+    findings: list[Finding] = []
+    for module in modules:
+        owners = _owners(module, environment)
+        related = []
+        for owner in owners:
+            related += _with_dependencies(owner, environment)
+        for package in reversed(related):
+            if any(package is owner for owner in owners):
+                findings += _check(package, environment, loaded, module.replace(".", "/"))
+            elif package.name not in checked:
+                findings += _check(package, environment, loaded)
+            checked[package.name] = package
+    return list(checked.values()), findings
+
+
 def _owners(module: str, environment: Environment) -> list[Package]:
+    """The packages that install a module. A namespace package has several."""
     path = module.replace(".", "/")
-    starts = (f"{path}/", f"{path}.")
-    installed = environment.installed
-    if owners := [one for one in installed if any(m.startswith(starts) for m in one.members)]:
-        return owners
-    tops = {m.split("/")[0].split(".")[0] for one in installed for m in one.members}
-    hint = suggest(module, (top for top in tops if top.isidentifier()))
-    raise UsageError(
-        f"No installed package lists the module '{module}' in its RECORD.",
-        hint if "Did you" in hint else "Give the name that follows `import`.",
-    )
+    prefixes = (f"{path}/", f"{path}.")
+    owners = []
+    for package in environment.installed:
+        if any(member.startswith(prefixes) for member in package.members):
+            owners.append(package)
+    if not owners:
+        known = _top_level_modules(environment)
+        raise UsageError(
+            f"No installed package lists the module '{module}' in its RECORD.",
+            suggest(module, known, otherwise="Give the name that follows `import`."),
+        )
+    return owners
+
+
+def _top_level_modules(environment: Environment) -> set[str]:
+    modules = set()
+    for package in environment.installed:
+        for member in package.members:
+            name = member.partition("/")[0].partition(".")[0]
+            if name.isidentifier():
+                modules.add(name)
+    return modules
 
 
 def _with_dependencies(package: Package, environment: Environment) -> list[Package]:
-    others = {layout.project(one): one for one in environment.installed if one is not package}
+    others = {metadata.project(one): one for one in environment.installed if one is not package}
     found = [package]
-    for one in found:
-        found += [others.pop(name) for name in layout.dependencies(one) if name in others]
+    for dependent in found:  # the list grows
+        for project in metadata.dependencies(dependent):
+            if project in others:
+                found.append(others.pop(project))
     return found
 
 
 def _check(
     package: Package, environment: Environment, loaded: set[Place], below: str = ""
-) -> Iterator[Finding]:
-    """Adds to `loaded`. Only the package's dependencies put their folders on the search path."""
+) -> list[Finding]:
+    """Adds to `loaded` what importing the package loads. `below` is a module's path."""
     if not (package.binaries or package.corrupt):
-        return
-    python, related = environment.python, _with_dependencies(package, environment)
-    earlier = (
-        Package(
-            one.name,
-            True,
-            binaries={m: b for m, b in one.binaries.items() if (one.name, m) in loaded},
-        )
-        for one in environment.installed
-        if one.name not in {package.name for package in related}
-    )
-    beside = {Place(python.name, member) for member in python.binaries if "/" not in member}
-    graph = Graph([*related, *earlier, python, environment.system], frozenset(loaded), beside)
-    own = list(binaries.check(package))
-    starts = severity.entry_points(package, graph, binaries.unloadable(own), below)
+        return []
+    graph = _graph(package, environment, loaded)
+    findings = list(binaries.check(package))
+    starts = severity.entry_points(package, graph, binaries.unloadable(findings), below)
     use = severity.Usage(severity.loaded_members(package, graph, starts))
-    yield from (
-        severity.adjusted(f, package, use) for f in (*own, *imports.check(package, graph, use))
-    )
-    loaded |= graph.loaded_with(Place(package.name, m) for m in starts if m in package.binaries)
+    findings += imports.check(package, graph, use)
+    loaded |= graph.loaded_with(places_of(package, starts))
+    return [severity.adjusted(found, package, use) for found in findings]
+
+
+def _graph(package: Package, environment: Environment, loaded: set[Place]) -> Graph:
+    """Only the package's dependencies put their folders on the search path.
+
+    Any other package offers just the DLLs that are loaded already.
+    """
+    visible = _with_dependencies(package, environment)
+    related = {one.name for one in visible}
+    for other in environment.installed:
+        if other.name in related:
+            continue
+        in_memory = Package(other.name, is_wheel=True)
+        for member, binary in other.binaries.items():
+            if Place(other.name, member) in loaded:
+                in_memory.binaries[member] = binary
+        visible.append(in_memory)
+    python = environment.python
+    beside = {Place(python.name, member) for member in python.binaries if "/" not in member}
+    return Graph([*visible, python, environment.system], frozenset(loaded), beside)

@@ -39,18 +39,22 @@ def _texts(package: Package) -> Iterator[str]:
 
 
 def check(package: Package) -> Iterator[Finding]:
-    names = {
-        member: posixpath.basename(member).lower()
-        for member, binary in package.binaries.items()
-        if binary.kind == "DLL" or (binary.is_static and not binary.stubs_for)
-    }
+    names = {}  # of the members that hold a library's code, which an import library does not
+    for member, binary in package.binaries.items():
+        if binary.kind == "DLL" or (binary.is_static and not binary.stubs_for):
+            names[member] = posixpath.basename(member).lower()
     for library in libraries():
         members = [member for member, name in names.items() if re.fullmatch(library.files, name)]
-        if members and not any(
-            all(re.search(mark, text) for mark in marks)
-            for text in _texts(package)
-            for marks in library.licence
-        ):
+        if members and not _has_licence(package, library):
             message = f"the wheel has {some(members)}, and not the licence of {library.name}"
             detail = f"It is {library.where}."
             yield finding("missing-licence", package.name, names[members[0]], message, detail)
+
+
+def _has_licence(package: Package, library: Library) -> bool:
+    """Whether one file has all the marks of one form of the licence."""
+    for text in _texts(package):
+        for marks in library.licence:
+            if all(re.search(mark, text) for mark in marks):
+                return True
+    return False

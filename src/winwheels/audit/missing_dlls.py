@@ -37,11 +37,13 @@ def check(package: Package, graph: Graph, use: Usage) -> Iterator[Finding]:
     needed_at_once: set[tuple[Place, str]] = set()
     for member, binary in package.binaries.items():
         place = Place(package.name, member)
-        for dll, _, is_delayed in binary.imports:
-            dll = dll.lower()
-            if cause := _cause(package, graph, use, place, dll, is_delayed):
+        for needed in binary.imports:
+            dll = needed.dll.lower()
+            if graph.provider(place, dll):
+                continue
+            if cause := _cause(package, use, member, dll, needed.delayed):
                 causes[cause].append((place, dll))
-                if use.needs(member) and not is_delayed:
+                if use.needs(member) and not needed.delayed:
                     needed_at_once.add((place, dll))
     for cause, uses in causes.items():
         uses.sort(key=lambda one: one not in needed_at_once)
@@ -56,43 +58,58 @@ def check(package: Package, graph: Graph, use: Usage) -> Iterator[Finding]:
             yield use.as_warning(found, "Importing an extension module does not load these.")
 
 
-def _cause(
-    package: Package, graph: Graph, use: Usage, place: Place, dll: str, is_delayed: bool
-) -> _Cause | None:
+def _cause(package: Package, use: Usage, member: str, dll: str, is_delayed: bool) -> _Cause | None:
+    """None if it does no harm that the DLL is not shipped."""
     family = family_of(dll)
-    if graph.provider(place, dll):
-        return None
     if family and family.lacking_on:
         return None if is_delayed else _Cause("optional-windows-part", family.name)
     if is_preinstalled(dll, with_python=package.is_wheel):
         return None
     # msvcp140.dll loads concrt140.dll only for the few programs that import it themselves.
-    if is_delayed and _RUNTIME.match(posixpath.basename(place.member).lower()):
+    if is_delayed and _RUNTIME.match(posixpath.basename(member).lower()):
         return None
-    code = "missing-delay-dll" if is_delayed else "missing-dll"
     if NOT_REDISTRIBUTABLE.fullmatch(dll):
         return _Cause("runtime-not-redistributable", dll)
+
     if _RUNTIME.match(dll):
         code = "runtime-not-shipped"
+    elif is_delayed:
+        code = "missing-delay-dll"
+    else:
+        code = "missing-dll"
     if use.is_strict:  # a recipe accepts DLLs by name
         return _Cause(code, dll)
-    for dependency in use.unchecked:
-        if dll.startswith(dependency.replace("-", "_")) or (
-            family and re.fullmatch(family.wheels, dependency)
-        ):
-            return _Cause(code, family.name if family else dependency, dependency)
-    return _Cause(code, family.name if family else dll)
+    dependency = _likely_supplier(dll, use.unchecked)
+    if family:
+        return _Cause(code, family.name, dependency)
+    return _Cause(code, dependency or dll, dependency)
+
+
+def _likely_supplier(dll: str, dependencies: tuple[str, ...]) -> str:
+    """The first dependency that the DLL is named after, or is known to come with."""
+    family = family_of(dll)
+    for dependency in dependencies:
+        if dll.startswith(dependency.replace("-", "_")):
+            return dependency
+        if family and re.fullmatch(family.wheels, dependency):
+            return dependency
+    return ""
 
 
 def _finding(
     package: Package, graph: Graph, cause: _Cause, uses: list[tuple[Place, str]]
 ) -> Finding:
-    first, *others = [dll for dll, _ in Counter(dll for _, dll in uses).most_common()]
+    times_imported = Counter(dll for _, dll in uses)
+    first, *others = sorted(times_imported, key=lambda dll: -times_imported[dll])
     users = count(len({place for place, _ in uses}), "binary", "binaries")
+    dlls_are = f"{first} is"
+    if others:
+        dlls_are = f"{some([first, *others], 4)} ({cause.what}) are"
     family = family_of(first)
-    dlls = f"{some([first, *others], 4)} ({cause.what}) are" if others else f"{first} is"
-    message, mark = f"{dlls} imported by {users}, and not shipped", "  (missing)"
     if family and family.lacking_on:
-        message, mark = f"{dlls} imported by {users}, and missing on {family.lacking_on}", ""
+        state, mark = f"missing on {family.lacking_on}", ""
+    else:
+        state, mark = "not shipped", "  (missing)"
+    message = f"{dlls_are} imported by {users}, and {state}"
     tree = graph.import_tree((place, dll + mark) for place, dll in uses)
     return replace(finding(cause.code, package.name, first, message, *tree), also=tuple(others))

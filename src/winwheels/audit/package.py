@@ -6,7 +6,7 @@ import re
 import tempfile
 import zipfile
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import IO
 
 from winwheels import binary
 from winwheels.audit import unzip
-from winwheels.binary import pe
+from winwheels.binary import coff, pe
 from winwheels.binary.model import Binary
 from winwheels.binary.span import Corrupt
 from winwheels.errors import UnreadableError
@@ -36,6 +36,8 @@ _CORRUPT_ZIP = (
 
 @dataclass
 class Package:
+    """A wheel, an installed distribution, or binaries that are in neither."""
+
     name: str
     is_wheel: bool
     tags: tuple[str, str, str] | None = field(default=None, kw_only=True)  # of an installed one
@@ -43,8 +45,16 @@ class Package:
     digests: dict[str, tuple[str, int]] = field(default_factory=dict)  # as RECORD writes them
     texts: dict[str, str] = field(default_factory=dict)  # metadata and CMake files
     binaries: dict[str, Binary] = field(default_factory=dict)
-    corrupt: dict[str, str] = field(default_factory=dict)
+    corrupt: dict[str, str] = field(default_factory=dict)  # member -> what is wrong with it
     licences: dict[str, bytes] = field(default_factory=dict)  # files that may hold one
+
+    def imported_dlls(self) -> set[str]:
+        """The DLLs that any of its binaries imports, in lower case."""
+        dlls = set()
+        for importer in self.binaries.values():
+            for needed in importer.imports:
+                dlls.add(needed.dll.lower())
+        return dlls
 
 
 def read_package(path: Path) -> Package:
@@ -54,9 +64,9 @@ def read_package(path: Path) -> Package:
     with path.open("rb") as file:
         is_zip = file.read(2) == b"PK" or path.suffix.lower() == ".whl"
     try:
-        if not is_zip:
-            return Package(path.name, False, binaries={path.name: binary.read_path(path)})
-        return _read_wheel(path)
+        if is_zip:
+            return _read_wheel(path)
+        return Package(path.name, is_wheel=False, binaries={path.name: binary.read_path(path)})
     except (Corrupt, *_CORRUPT_ZIP) as error:
         kind = "wheel" if is_zip else "DLL, program or static library"
         raise UnreadableError(
@@ -66,7 +76,7 @@ def read_package(path: Path) -> Package:
 
 
 def _read_wheel(path: Path) -> Package:
-    package = Package(path.name, True)
+    package = Package(path.name, is_wheel=True)
     with zipfile.ZipFile(path) as archive:
         members = [info for info in archive.infolist() if not info.orig_filename.endswith("/")]
         _check_size(path, members)
@@ -96,12 +106,13 @@ def _read_members(path: Path, package: Package, take: Callable[[], zipfile.ZipIn
 
 
 def _check_size(path: Path, members: list[zipfile.ZipInfo]) -> None:
-    size, packed = sum(info.file_size for info in members), path.stat().st_size
-    if any(not 0 <= info.header_offset < packed for info in members):
-        raise zipfile.BadZipFile("a member lies outside it")
-    if len(members) > MEMBER_LIMIT or size > min(
-        SIZE_LIMIT, max(_RATIO_FLOOR, packed * RATIO_LIMIT)
-    ):
+    packed, size = path.stat().st_size, 0
+    for info in members:
+        if not 0 <= info.header_offset < packed:
+            raise zipfile.BadZipFile("a member lies outside it")
+        size += info.file_size
+    plausible_size = max(_RATIO_FLOOR, packed * RATIO_LIMIT)
+    if len(members) > MEMBER_LIMIT or size > min(SIZE_LIMIT, plausible_size):
         raise UnreadableError(
             f"{path} would unpack from {size_text(packed)} to {size_text(size)} in "
             f"{len(members):,} files. The limits are {RATIO_LIMIT} times its size, "
@@ -118,18 +129,9 @@ def _read_member(file: IO[bytes], info: zipfile.ZipInfo, package: Package) -> No
     is_text = name.lower().endswith(".cmake") or name.endswith(("RECORD", "METADATA", "WHEEL"))
     is_binary = name.lower().endswith(binary.SUFFIXES) or first.startswith(binary.MAGICS)
     is_licence = size <= _LICENCE_LIMIT and _may_be_licence(name)
-    if not (is_text or is_binary or is_licence):
-        for block in blocks:
-            sha256.update(block)
-    else:
-        with io.BytesIO() if size <= _IN_MEMORY else tempfile.TemporaryFile() as copy:
-            unread, at = pe.code_range(first, size), copy.write(first)
-            for block in blocks:
-                sha256.update(block)
-                if at in unread and at + len(block) in unread:
-                    at = copy.seek(at + len(block))
-                else:
-                    at += copy.write(block)
+    if is_text or is_binary or is_licence:
+        with _scratch_file(size) as copy:
+            _hash_and_copy(first, blocks, size, sha256.update, copy)
             if is_binary and not is_text:
                 add_binary(package, name, copy)
             else:
@@ -139,17 +141,48 @@ def _read_member(file: IO[bytes], info: zipfile.ZipInfo, package: Package) -> No
                     package.texts[name] = data.decode("utf-8-sig", "replace")
                 if is_licence:
                     package.licences[name] = data
+    else:
+        for block in blocks:
+            sha256.update(block)
     package.digests[name] = record_hash(sha256.digest()), size
 
 
+def _scratch_file(size: int) -> IO[bytes]:
+    if size <= _IN_MEMORY:
+        return io.BytesIO()
+    return tempfile.TemporaryFile()
+
+
+def _hash_and_copy(
+    first: bytes,
+    rest: Iterator[bytes],
+    size: int,
+    add_to_hash: Callable[[bytes], None],
+    copy: IO[bytes],
+) -> None:
+    """Copies all the blocks, and hashes the `rest`. A DLL's machine code is left as a hole."""
+    never_read = pe.code_range(first, size)
+    at = copy.write(first)
+    for block in rest:
+        add_to_hash(block)
+        end = at + len(block)
+        if at in never_read and end in never_read:
+            copy.seek(end)
+        else:
+            copy.write(block)
+        at = end
+
+
 def _may_be_licence(name: str) -> bool:
-    return ".dist-info/" in name or bool(_LICENCE.search(name, name.rfind("/") + 1))
+    file_name = name.rpartition("/")[2]
+    return ".dist-info/" in name or bool(_LICENCE.search(file_name))
 
 
 def add_binary(package: Package, name: str, file: IO[bytes]) -> None:
+    """An unreadable file counts as corrupt only if it is surely meant to be a binary."""
     try:
         package.binaries[name] = binary.read(file)
     except Corrupt as error:
         file.seek(0)
-        if name.lower().endswith((".dll", ".pyd", ".exe")) or file.read(8) == b"!<arch>\n":
+        if name.lower().endswith((".dll", ".pyd", ".exe")) or file.read(8) == coff.ARCHIVE_MAGIC:
             package.corrupt[name] = str(error)

@@ -6,6 +6,8 @@ from functools import cache
 from winwheels.audit.findings import Family, rules
 from winwheels.binary.system_dlls import on_every_windows
 
+_PYTHON_OR_STABLE_ABI = re.compile(r"python3\d*t?\.dll")
+
 
 @cache
 def _dlls(listed: str) -> frozenset[str]:
@@ -14,13 +16,17 @@ def _dlls(listed: str) -> frozenset[str]:
 
 def is_preinstalled(dll: str, *, with_python: bool) -> bool:
     """Whether Windows, a graphics driver or CPython supplies this DLL."""
-    from_python = re.fullmatch(r"python3\d*t?\.dll", dll) or (
-        with_python and dll in _dlls(rules().python)
-    )
-    return bool(from_python) or on_every_windows(dll) or dll in _dlls(rules().drivers)
+    if _PYTHON_OR_STABLE_ABI.fullmatch(dll):
+        return True
+    if with_python and dll in _dlls(rules().python):
+        return True
+    return on_every_windows(dll) or dll in _dlls(rules().drivers)
 
 
 @cache
 def family_of(dll: str) -> Family | None:
     stem = dll.removesuffix(".dll")
-    return next((one for one in rules().family if re.fullmatch(one.dlls, stem, re.VERBOSE)), None)
+    for family in rules().family:
+        if re.fullmatch(family.dlls, stem, re.VERBOSE):
+            return family
+    return None

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from winwheels.audit.findings import Finding, rules
-from winwheels.audit.graph import Graph, Place
+from winwheels.audit.graph import Graph, Place, places_of
 from winwheels.audit.package import Package
 from winwheels.audit.preinstalled import family_of, is_preinstalled
 
@@ -20,6 +20,7 @@ _ABOUT_A_MEMBER = ("wrong-machine", "python-mismatch", "corrupt-binary")
 _ABOUT_LINKING = ("mixed-runtimes", "builder-path")
 _ONE_FOR_EACH_DLL = ("missing-symbol", "runtime-too-old", "shadowed-dll", "old-runtime-shipped")
 _ONE_FOR_ALL = ("wrong-machine", "python-mismatch", "foreign-object")
+_MODULE_SUFFIX = re.compile(r"(\.[^./]+)?\.pyd$")  # with or without a tag
 
 
 class Usage(NamedTuple):
@@ -38,9 +39,6 @@ class Usage(NamedTuple):
         return replace(found, severity="warning", detail=(*why, *found.detail))
 
 
-STRICT = Usage(is_strict=True)
-
-
 def _modules(package: Package) -> list[str]:
     return [name for name in (*package.binaries, *package.corrupt) if name.lower().endswith(".pyd")]
 
@@ -52,65 +50,97 @@ def entry_points(
 
     These are the extension modules. A package with none is loaded through its DLLs and programs.
     """
-    inside = re.compile(rf"{re.escape(below)}[./]" if below else "", re.IGNORECASE).match
-    if modules := list(filter(inside, _modules(package))):
-        # Of a.cp311-win_amd64.pyd and a.cp312-win_amd64.pyd, Python takes the one that fits.
-        stems = {name: re.sub(r"(\.[^./]+)?\.pyd$", "", name) for name in modules}
-        fitting = {stem for name, stem in stems.items() if name not in unloadable}
-        return [
-            name for name, stem in stems.items() if name not in unloadable or stem not in fitting
-        ]
-    tops = [
-        name
-        for name, binary in package.binaries.items()
-        if inside(name) and binary.kind not in ("library", "object")
-        if not graph.is_imported(Place(package.name, name))
-    ]
-    tops = [name for name in tops if name not in unloadable] or tops
-    tops = tops or list(filter(inside, package.binaries))  # static libraries alone
-    plain = [name for name in tops if not _is_back_end(Place(package.name, name), graph)]
-    return [*(plain or tops), *filter(inside, package.corrupt)]
+    if modules := _inside(below, _modules(package)):
+        return _chosen_modules(modules, unloadable)
+
+    members = _inside(below, package.binaries)
+    roots = []
+    for member in members:
+        is_for_linking = package.binaries[member].kind in ("library", "object")
+        if not is_for_linking and not graph.is_imported(Place(package.name, member)):
+            roots.append(member)
+    loadable = [member for member in roots if member not in unloadable]
+    starts = loadable or roots or members  # the last for static libraries alone
+    plain = [member for member in starts if not _is_back_end(Place(package.name, member), graph)]
+    return (plain or starts) + _inside(below, package.corrupt)
+
+
+def _inside(module_path: str, members: Iterable[str]) -> list[str]:
+    """The members that are this module or lie in it. With no path, that is all of them."""
+    if not module_path:
+        return list(members)
+    prefixes = (f"{module_path.lower()}.", f"{module_path.lower()}/")
+    return [member for member in members if member.lower().startswith(prefixes)]
+
+
+def _chosen_modules(modules: list[str], unloadable: Collection[str]) -> list[str]:
+    """Of a.cp311-win_amd64.pyd and a.cp312-win_amd64.pyd, Python takes the one that fits."""
+    served = {_MODULE_SUFFIX.sub("", module) for module in modules if module not in unloadable}
+    chosen = []
+    for module in modules:
+        if module not in unloadable or _MODULE_SUFFIX.sub("", module) not in served:
+            chosen.append(module)
+    return chosen
 
 
 def _is_back_end(place: Place, graph: Graph) -> bool:
     """It needs a GPU maker's toolkit, so the package chooses it only where that is installed."""
-    families = (
-        family_of(needed.dll.lower())
-        for importer in graph.loaded_with([place])
-        for needed in graph.binaries[importer].imports
-        if not graph.provider(importer, needed.dll)
-    )
-    return any(family and family.is_toolkit for family in families)
+    for dll in _unsatisfied(graph.loaded_with([place]), graph):
+        family = family_of(dll)
+        if family and family.is_toolkit:
+            return True
+    return False
+
+
+def _unsatisfied(importers: Iterable[Place], graph: Graph) -> Iterator[str]:
+    """The DLLs that these import and no package provides, in lower case."""
+    for importer in importers:
+        for needed in graph.binaries[importer].imports:
+            if not graph.provider(importer, needed.dll):
+                yield needed.dll.lower()
 
 
 def loaded_members(package: Package, graph: Graph, starts: Iterable[str]) -> set[str]:
     """The members that are loaded with `starts`, and the unsound ones that would have to be."""
     members = set(starts)
-    places = graph.loaded_with(Place(package.name, m) for m in members if m in package.binaries)
-    wanted = {
-        needed.dll.lower()
-        for place in places
-        for needed in graph.binaries[place].imports
-        if not graph.provider(place, needed.dll)
-        and not is_preinstalled(needed.dll.lower(), with_python=True)
-    }
-    members |= {place.member for place in places if place.package == package.name}
-    everything = (*package.binaries, *package.corrupt)
-    return members | {name for name in everything if posixpath.basename(name).lower() in wanted}
+    loaded = graph.loaded_with(places_of(package, members))
+    for place in loaded:
+        if place.package == package.name:
+            members.add(place.member)
+    unsatisfied = set(_unsatisfied(loaded, graph))
+    for member in (*package.binaries, *package.corrupt):
+        dll = posixpath.basename(member).lower()
+        if dll in unsatisfied and not is_preinstalled(dll, with_python=True):
+            members.add(member)
+    return members
 
 
 def adjusted(found: Finding, package: Package, use: Usage) -> Finding:
+    """The finding, with the severity that it has where the package is used so."""
     if use.is_strict:
-        member = package.binaries.get(found.subject) if found.code == "wrong-machine" else None
-        if member and member.kind == "object" and _modules(package):  # it came with the sources
-            return replace(found, severity="warning")
-        # A MinGW archive's stray dllimport is left to the smoke tests, which use the same linker.
-        is_mingw = found.code == "static-dllimport" and found.subject.endswith(".a")
-        stops = rules().findings[found.code].stops_builds and not is_mingw
-        return replace(found, severity="error") if stops else found
+        return _in_a_build(found, package)
     is_optional = found.code in _ABOUT_A_MEMBER and not use.needs(found.subject)
     only_affects_linking = found.code in _ABOUT_LINKING and package.is_wheel and _modules(package)
-    return use.as_warning(found) if is_optional or only_affects_linking else found
+    if is_optional or only_affects_linking:
+        return use.as_warning(found)
+    return found
+
+
+def _in_a_build(found: Finding, package: Package) -> Finding:
+    if found.code == "wrong-machine":
+        binary = package.binaries.get(found.subject)
+        if binary and binary.kind == "object" and _modules(package):  # it came with the sources
+            return replace(found, severity="warning")
+    # A MinGW archive's stray dllimport is left to the smoke tests, which use the same linker.
+    if found.code == "static-dllimport" and found.subject.endswith(".a"):
+        return found
+    if rules().findings[found.code].stops_builds:
+        return replace(found, severity="error")
+    return found
+
+
+def errors_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda found: found.severity != "error")
 
 
 def merged_by_cause(findings: Iterable[Finding]) -> Iterator[Finding]:
@@ -124,7 +154,7 @@ def merged_by_cause(findings: Iterable[Finding]) -> Iterator[Finding]:
             key = found.file, found.code, found.severity
         groups[key].append(found)
     for group in groups.values():
-        first, *rest = sorted(group, key=lambda found: found.severity != "error")
+        first, *rest = errors_first(group)
         more = dict.fromkeys(f"and {one.message}" for one in rest if one.message != first.message)
         also = dict.fromkeys(one.subject for one in rest if one.subject != first.subject)
         yield replace(first, detail=(*first.detail, *more), also=(*first.also, *also))

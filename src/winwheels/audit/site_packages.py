@@ -9,8 +9,8 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from winwheels import binary, console
-from winwheels.audit import layout
-from winwheels.audit.binaries import PLATFORMS
+from winwheels.audit import metadata
+from winwheels.audit.binaries import PLATFORMS, PYTHON_DLL
 from winwheels.audit.package import Package, add_binary
 from winwheels.binary.span import Corrupt
 from winwheels.binary.system_dlls import on_every_windows
@@ -18,6 +18,7 @@ from winwheels.errors import UnreadableError
 from winwheels.system.text import read_text
 
 _TEXT_LIMIT = 64 << 20
+_SETTING = re.compile(r"^\s*(?P<key>[\w-]+)\s*=\s*(?P<value>.*?)\s*$", re.MULTILINE)
 _HOW = "Give the python.exe of a Windows Python or virtual environment, or its folder."
 
 
@@ -30,119 +31,184 @@ class Environment(NamedTuple):
 def _find(folder: Path | None, *parts: str) -> Path | None:
     """Names match in any case, for a Windows disk that is read from another system."""
     for part in parts:
-        if folder and not os.path.exists(folder / part):  # noqa: PTH110  # False for a bad name
-            inside = folder.iterdir() if folder.is_dir() else ()
-            folder = next((path for path in inside if path.name.lower() == part.lower()), None)
-        elif folder:
-            folder /= part
+        if folder is None:
+            return None
+        folder = _child(folder, part)
     return folder
 
 
+def _child(folder: Path, name: str) -> Path | None:
+    if os.path.exists(folder / name):  # noqa: PTH110  # False for a bad name
+        return folder / name
+    if folder.is_dir():
+        for path in folder.iterdir():
+            if path.name.lower() == name.lower():
+                return path
+    return None
+
+
 def read(given: Path) -> Environment:
-    given = given.absolute()  # not resolved: a virtual environment's python may be a link
-    exe = (
-        given
-        if given.is_file()
-        else _find(given, "python.exe") or _find(given, "Scripts", "python.exe")
-    )
-    if not exe:
-        state = "has no python.exe" if given.exists() else "does not exist"
-        raise UnreadableError(f"{given} {state}.", _HOW)
-    try:
-        machine = binary.read_path(exe).machine
-    except Corrupt:
-        machine = ""
-    platform = next((tag for tag, name in PLATFORMS.items() if name == machine), "")
-    if not platform:
-        raise UnreadableError(f"{exe} is not a program for Windows.", _HOW)
-
-    drive = next((p for p in exe.parents if _find(p, "Windows", "System32")), None)
+    """`given` is a python.exe, or the folder of a Python or of a virtual environment."""
+    exe = _python_exe(given.absolute())  # not resolved: a virtual environment's may be a link
+    platform, machine = _platform_and_machine(exe)
+    drive = _drive(exe)
     config = _find(exe.parent, "pyvenv.cfg") or _find(exe.parent.parent, "pyvenv.cfg")
-    text = read_text(config, _TEXT_LIMIT, stray_bytes="replace") if config else ""
-    settings = {k.lower(): v for k, v in re.findall(r"(?m)^\s*([\w-]+)\s*=\s*(.*?)\s*$", text)}
-    base = _home(settings.get("home", ""), config, drive) if config else exe.parent
+    settings: dict[str, str] = {}
+    base: Path | None = exe.parent
+    sites = []
+    if config:
+        settings = _venv_settings(config)
+        base = _home(settings.get("home", ""), config, drive)
+        sites.append(_find(config.parent, "Lib", "site-packages"))
 
-    python = Package("Python", False)
-    for folder, prefix in ((base, ""), (_find(base, "Library", "bin"), "Library/bin/")):
-        _add(python, ((prefix + path.name, path) for path in _dlls(folder)))
+    python = _base_python(base)
     version = _version(python, settings)
-    tags = (f"cp{version}", f"cp{version}", platform) if version else ("", "", platform)
-
-    sites = [_find(config.parent, "Lib", "site-packages")] if config else []
     if not config or settings.get("include-system-site-packages", "").lower() == "true":
         sites += [_user_site(exe, drive, version, machine), _find(base, "Lib", "site-packages")]
     if not any(sites):
         raise UnreadableError(f"{(config or exe).parent} has no Lib/site-packages.", _HOW)
-    folders = (one for site in sites if site for one in (site, *_pth_folders(site, drive)))
-    infos = (info for folder in folders for info in sorted(folder.glob("*.dist-info")))
-    installed: dict[str, Package] = {}
-    for package in (_distribution(info, tags) for info in infos):
-        installed.setdefault(layout.project(package), package)
-    packages = list(installed.values())
+
+    tag = f"cp{version}" if version else ""
+    packages = _installed(filter(None, sites), drive, (tag, tag, platform))
     return Environment(packages, python, _system(drive, machine, [*packages, python]))
+
+
+def _python_exe(given: Path) -> Path:
+    if given.is_file():
+        return given
+    exe = _find(given, "python.exe") or _find(given, "Scripts", "python.exe")
+    if not exe:
+        state = "has no python.exe" if given.exists() else "does not exist"
+        raise UnreadableError(f"{given} {state}.", _HOW)
+    return exe
+
+
+def _platform_and_machine(exe: Path) -> tuple[str, str]:
+    try:
+        machine = binary.read_path(exe).machine
+    except Corrupt:
+        machine = ""
+    for platform, name in PLATFORMS.items():
+        if name == machine:
+            return platform, machine
+    raise UnreadableError(f"{exe} is not a program for Windows.", _HOW)
+
+
+def _drive(exe: Path) -> Path | None:
+    """The folder that stands for C:, which may be a mounted disk or Wine's drive_c."""
+    for folder in exe.parents:
+        if _find(folder, "Windows", "System32"):
+            return folder
+    return None
+
+
+def _venv_settings(config: Path) -> dict[str, str]:
+    text = read_text(config, _TEXT_LIMIT, stray_bytes="replace")
+    return {line["key"].lower(): line["value"] for line in _SETTING.finditer(text)}
+
+
+def _base_python(base: Path | None) -> Package:
+    python = Package("Python", is_wheel=False)
+    for path in _dlls(base):
+        _add(python, path.name, path)
+    for path in _dlls(_find(base, "Library", "bin")):
+        _add(python, f"Library/bin/{path.name}", path)
+    return python
+
+
+def _installed(
+    sites: Iterable[Path], drive: Path | None, tags: tuple[str, str, str]
+) -> list[Package]:
+    """Of a project that is installed twice, the first on sys.path counts."""
+    by_project: dict[str, Package] = {}
+    for site in sites:
+        for folder in (site, *_pth_folders(site, drive)):
+            for info in sorted(folder.glob("*.dist-info")):
+                package = _distribution(info, tags)
+                by_project.setdefault(metadata.project(package), package)
+    return list(by_project.values())
 
 
 def _folder(written: str, start: Path, drive: Path | None) -> Path | None:
     """The folder that a file in `start` names, by a relative or an absolute Windows path."""
-    path = PureWindowsPath(written)
+    if not written:
+        return None
     if os.path.isdir(start / written):  # noqa: PTH112  # False for a bad name
         return start / written
+    path = PureWindowsPath(written)
     found = _find(drive, *path.parts[1:]) if path.anchor else _find(start, *path.parts)
-    return found if found and found.is_dir() else None
+    if found and found.is_dir():
+        return found
+    return None
 
 
 def _home(written: str, config: Path, drive: Path | None) -> Path | None:
-    if not (home := _folder(written, config.parent, drive) if written else None):
+    home = _folder(written, config.parent, drive)
+    if not home:
         console.say(f"the base Python '{written}' is not here, so its DLLs are not checked", "note")
     return home
 
 
 def _user_site(exe: Path, drive: Path | None, version: str, machine: str) -> Path | None:
-    """Where `pip install --user` goes. On another system, the user is the one who has `exe`."""
+    """Where `pip install --user` goes."""
+    suffix = {"x86": "-32", "ARM64": "-arm64"}.get(machine, "")
+    return _find(_app_data(exe, drive), "Python", f"Python{version}{suffix}", "site-packages")
+
+
+def _app_data(exe: Path, drive: Path | None) -> Path | None:
+    """The user's %APPDATA%. On another system, the user is the one who has `exe`."""
     if sys.platform == "win32":
-        roaming = Path(os.environ["APPDATA"]) if "APPDATA" in os.environ else None
+        if "APPDATA" in os.environ:
+            return Path(os.environ["APPDATA"])
     else:
         users = _find(drive, "Users")
-        roaming = _find(
-            next((p for p in exe.parents if p.parent == users), None), "AppData", "Roaming"
-        )
-    suffix = {"x86": "-32", "ARM64": "-arm64"}.get(machine, "")
-    return _find(roaming, "Python", f"Python{version}{suffix}", "site-packages")
+        for folder in exe.parents:
+            if folder.parent == users:
+                return _find(folder, "AppData", "Roaming")
+    return None
 
 
 def _pth_folders(site: Path, drive: Path | None) -> Iterator[Path]:
     """The folders that .pth files add to sys.path. Their lines of code are not run."""
     for file in sorted(filter(Path.is_file, site.glob("*.pth"))):
-        lines = map(str.strip, read_text(file, _TEXT_LIMIT, stray_bytes="replace").splitlines())
-        paths = (
-            line for line in lines if line and not line.startswith(("#", "import ", "import\t"))
-        )
-        yield from filter(None, (_folder(path, site, drive) for path in paths))
+        for line in read_text(file, _TEXT_LIMIT, stray_bytes="replace").splitlines():
+            written = line.strip()
+            if written.startswith(("#", "import ", "import\t")):
+                continue
+            if folder := _folder(written, site, drive):
+                yield folder
 
 
 def _dlls(folder: Path | None) -> Iterator[Path]:
-    for path in sorted(folder.iterdir()) if folder else ():
+    if folder is None:
+        return
+    for path in sorted(folder.iterdir()):
         if path.suffix.lower() == ".dll" and not on_every_windows(path.name):
             yield path
 
 
-def _add(package: Package, files: Iterable[tuple[str, Path | None]]) -> None:
-    for member, path in files:
-        if path and path.is_file():
-            with path.open("rb") as file:
-                add_binary(package, member, file)
+def _add(package: Package, member: str, path: Path | None) -> None:
+    if path and path.is_file():
+        with path.open("rb") as file:
+            add_binary(package, member, file)
 
 
 def _version(python: Package, settings: dict[str, str]) -> str:
     """As in a tag: 312. A free-threaded Python may share its folder with a usual one."""
-    names = (re.fullmatch(r"python(3\d+t?)\.dll", name.lower()) for name in python.binaries)
-    if versions := [name[1] for name in names if name]:
-        return versions[0] if len(versions) == 1 else ""
-    return "".join((settings.get("version") or settings.get("version_info", "")).split(".")[:2])
+    versions = []
+    for member in python.binaries:
+        if dll := PYTHON_DLL.fullmatch(member.lower()):
+            versions.append(dll["digits"])
+    if len(versions) > 1:
+        return ""
+    if versions:
+        return versions[0]
+    dotted = settings.get("version") or settings.get("version_info", "")
+    return "".join(dotted.split(".")[:2])
 
 
 def _distribution(info: Path, tags: tuple[str, str, str]) -> Package:
-    package = Package(info.stem, True, tags=tags, members=[f"{info.name}/METADATA"])
+    package = Package(info.stem, is_wheel=True, tags=tags)
     for name in ("METADATA", "RECORD"):
         if (info / name).is_file():
             text = read_text(info / name, _TEXT_LIMIT, stray_bytes="replace")
@@ -154,19 +220,26 @@ def _distribution(info: Path, tags: tuple[str, str, str]) -> Package:
             f"{info / 'RECORD'} is not CSV: {error}.", "Install that package again."
         ) from None
     listed = [row[0].replace("\\", "/") for row in rows if row]
-    package.members = sorted({*package.members, *listed})
-    loadable = (name for name in package.members if name.lower().endswith((".pyd", ".dll")))
-    _add(package, ((name, _find(info.parent, *name.split("/"))) for name in loadable))
+    package.members = sorted({f"{info.name}/METADATA", *listed})
+    for member in package.members:
+        if member.lower().endswith((".pyd", ".dll")):
+            _add(package, member, _find(info.parent, *member.split("/")))
     return package
 
 
 def _system(drive: Path | None, machine: str, packages: list[Package]) -> Package:
+    """The DLLs in System32 that the packages import, and that are not part of Windows."""
     root = Path(os.environ["SYSTEMROOT"]) if sys.platform == "win32" else _find(drive, "Windows")
-    folder = (machine == "x86" and _find(root, "SysWOW64")) or _find(root, "System32")
-    system = Package("System32", False)
+    folder = _find(root, "System32")
+    if machine == "x86":  # 64-bit Windows keeps its 32-bit DLLs apart
+        folder = _find(root, "SysWOW64") or folder
     if not folder:
         console.say("no System32 is above this Python, so a clean Windows is assumed", "note")
-    binaries = (one for package in packages for one in package.binaries.values())
-    wanted = {needed.dll.lower() for one in binaries for needed in one.imports}
-    _add(system, ((path.name, path) for path in _dlls(folder) if path.name.lower() in wanted))
+    imported: set[str] = set()
+    for package in packages:
+        imported |= package.imported_dlls()
+    system = Package("System32", is_wheel=False)
+    for path in _dlls(folder):
+        if path.name.lower() in imported:
+            _add(system, path.name, path)
     return system

@@ -23,16 +23,20 @@ def _libraries(package: Package) -> dict[str, Binary]:
 
 
 def check(package: Package, everything: Sequence[Package]) -> Iterator[Finding]:
-    if any(library.is_static for library in _libraries(package).values()):
-        yield from _missing_dlls(package, everything) if package.is_wheel else ()
-        yield from _static_dllimports(package, everything)
-        yield from _default_openmp(package)
+    if not any(library.is_static for library in _libraries(package).values()):
+        return
+    if package.is_wheel:
+        yield from _missing_dlls(package, everything)
+    yield from _static_dllimports(package, everything)
+    yield from _default_openmp(package)
 
 
 def _missing_dlls(package: Package, everything: Sequence[Package]) -> Iterator[Finding]:
-    shipped = {posixpath.basename(name).lower() for one in everything for name in one.binaries}
-    # A DLL that is imported as well has its own finding.
-    imported = {i.dll.lower() for binary in package.binaries.values() for i in binary.imports}
+    shipped = set()
+    for one in everything:
+        for member in one.binaries:
+            shipped.add(posixpath.basename(member).lower())
+    imported = package.imported_dlls()  # each of these has its own finding
     absent: dict[str, list[str]] = defaultdict(list)
     for member, library in _libraries(package).items():
         for dll in sorted(library.stubs_for - shipped - imported):
@@ -44,37 +48,51 @@ def _missing_dlls(package: Package, everything: Sequence[Package]) -> Iterator[F
 
 
 def _static_dllimports(package: Package, everything: Sequence[Package]) -> Iterator[Finding]:
+    """Names that are expected from a DLL, and that only a static library defines."""
     libraries = _libraries(package)
-    wanted = {
-        name
-        for library in libraries.values()
-        for name in library.dllimports
-        if not _STANDARD.match(name) and name not in system_dlls.c_runtime()
-    }
-    stubs = {hash(f"__imp_{name}"): name for name in wanted}
-    for binary in (binary for one in everything for binary in one.binaries.values()):
-        wanted -= binary.exports
-        wanted -= {stubs[key] for key in stubs.keys() & binary.defines}
-    names = {hash(name): name for name in wanted}
+    by_hash = {hash(name): name for name in _unresolved_dllimports(package, everything)}
     for member, library in libraries.items():
-        if static := {names[key] for key in names.keys() & library.defines}:
-            users = [user for user, one in libraries.items() if one.dllimports & static]
-            message = (
-                f"{member} is static, and {count(len(static), 'name')} of it "
-                f"{'is' if len(static) == 1 else 'are'} declared dllimport in {some(users)}"
-            )
-            detail = (f"__imp_{name}" for name in sorted(static)[:5])
-            yield finding("static-dllimport", package.name, member, message, *detail)
+        static = {by_hash[key] for key in by_hash.keys() & library.defines}
+        if not static:
+            continue
+        users = [user for user, one in libraries.items() if one.dllimports & static]
+        verb = "is" if len(static) == 1 else "are"
+        message = (
+            f"{member} is static, and {count(len(static), 'name')} of it "
+            f"{verb} declared dllimport in {some(users)}"
+        )
+        detail = [f"__imp_{name}" for name in sorted(static)[:5]]
+        yield finding("static-dllimport", package.name, member, message, *detail)
+
+
+def _unresolved_dllimports(package: Package, everything: Sequence[Package]) -> set[str]:
+    """The names declared dllimport that no DLL exports, and no import library has a stub for."""
+    names = set()
+    for library in _libraries(package).values():
+        for name in library.dllimports:
+            if not _STANDARD.match(name) and name not in system_dlls.c_runtime():
+                names.add(name)
+    stubs = {hash(f"__imp_{name}"): name for name in names}
+    for one in everything:
+        for binary in one.binaries.values():
+            names -= binary.exports
+            for key in stubs.keys() & binary.defines:
+                names.discard(stubs[key])
+    return names
 
 
 def _default_openmp(package: Package) -> Iterator[Finding]:
     """cl's /openmp makes every object ask for vcomp.lib, whichever runtime the project links."""
-    libraries = _libraries(package)
-    askers = [member for member, one in libraries.items() if "vcomp" in one.default_libraries]
-    linked = [dll for dll in _OTHER_OPENMP if any(dll in x.stubs_for for x in libraries.values())]
+    askers = []
+    linkable: set[str] = set()
+    for member, library in _libraries(package).items():
+        linkable |= library.stubs_for
+        if "vcomp" in library.default_libraries:
+            askers.append(member)
+    others = [dll for dll in _OTHER_OPENMP if dll in linkable]
     is_refused = any("nodefaultlib:vcomp" in text.lower() for text in package.texts.values())
-    if askers and linked and not is_refused:
-        other = linked[0].removesuffix(".dll")
+    if askers and others and not is_refused:
+        other = others[0].removesuffix(".dll")
         message = (
             f"{other} is shipped for linking, and vcomp is a default library of {some(askers)}"
         )
