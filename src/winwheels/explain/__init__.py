@@ -23,17 +23,15 @@ class Diagnosis(NamedTuple):
 
     @property
     def cause(self) -> str:
-        return (
-            self.known.cause if self.known else "winwheels does not know the cause of this error."
-        )
+        if self.known:
+            return self.known.cause
+        return "winwheels does not know the cause of this error."
 
     @property
     def fix(self) -> str:
-        return (
-            self.known.fix
-            if self.known
-            else "Start from that line; later errors often follow from it."
-        )
+        if self.known:
+            return self.known.fix
+        return "Start from that line; later errors often follow from it."
 
     @property
     def retry(self) -> str:
@@ -43,8 +41,8 @@ class Diagnosis(NamedTuple):
 def explain(log: Path | IO[bytes], start: int = 0) -> Diagnosis | None:
     """`start` is a byte offset: errors before it belong to an earlier attempt."""
     known = knowledge()
-    of_causes = tuple(pattern for cause in known.cause for pattern in cause.match)
-    patterns = (*known.errors, *known.headings, *known.aftermath, *known.targets, *of_causes)
+    patterns = known.telling_patterns()
+    # What is reported if the log has no real error, the best first.
     handled = warning = aftermath = heading = None
     target = ""
     for number, line, following in candidate_lines(log, start, set(map(required_text, patterns))):
@@ -52,28 +50,42 @@ def explain(log: Path | IO[bytes], start: int = 0) -> Diagnosis | None:
             continue
         if named := search(known.targets, line):
             target = named[1]
-        is_error, later = _is_error(line), following()
+        later = following()
         excerpt = [line, *_continuation(line, later)]
-        found = Diagnosis(number, line.strip(), "\n".join(excerpt), None)
+        is_error = _is_error(line)
         if is_error:
             found = _innermost(number, excerpt, target)
         else:
-            found = found._replace(
-                known=next((c for c in known.cause if search(c.match, line)), None)
-            )
+            found = Diagnosis(number, line.strip(), "\n".join(excerpt), _cause_of(line))
         project = _PROJECT.search(line)
-        located = found._replace(target=project[1] if project else target)
-        if is_error and _HANDLED in next(filter(str.strip, later[len(excerpt) - 1 :]), ""):
-            handled = located  # Python caught it, and failed later
+        found = found._replace(target=project[1] if project else target)
+
+        if is_error and _was_handled(later[len(excerpt) - 1 :]):
+            handled = found
         elif is_error or (found.known and not found.known.warning):
-            return located
+            return found
         elif found.known:
-            warning = warning or located
+            warning = warning or found
         elif search(known.headings, line):
-            heading = located
+            heading = found
         elif search(known.aftermath, line):
-            aftermath = aftermath or located
+            aftermath = aftermath or found
     return handled or warning or aftermath or heading
+
+
+def _cause_of(line: str) -> Cause | None:
+    for cause in knowledge().cause:
+        if search(cause.match, line):
+            return cause
+    return None
+
+
+def _was_handled(after_message: list[str]) -> bool:
+    """Whether Python caught the error, and failed later."""
+    for line in after_message:
+        if line.strip():
+            return _HANDLED in line
+    return False
 
 
 def _is_error(line: str) -> bool:
@@ -86,20 +98,31 @@ def _is_error(line: str) -> bool:
 
 
 def _innermost(number: int, excerpt: list[str], target: str) -> Diagnosis:
-    """An error's message may quote another error, or say the cause only in a later line."""
+    """CMake's message may quote another error, as from a build that it ran."""
+    if "CMake Error" not in excerpt[0]:
+        return _diagnose(number, excerpt, target)
     for offset, line in enumerate(excerpt[1:], 1):
-        if "CMake Error" in excerpt[0] and _is_error(line):
-            below = excerpt[offset + 1 :]
-            is_wrapped = _indent(line) == _indent(excerpt[0]) + _CMAKE_INDENT
-            rest = takewhile(str.strip, below) if is_wrapped else _continuation(line, below)
-            return _innermost(number + offset, [line, *rest], target)
+        if not _is_error(line):
+            continue
+        below = excerpt[offset + 1 :]
+        if _indent(line) == _indent(excerpt[0]) + _CMAKE_INDENT:
+            rest = list(takewhile(str.strip, below))
+        else:
+            rest = _continuation(line, below)
+        return _innermost(number + offset, [line, *rest], target)
+    return _diagnose(number, excerpt, target)
+
+
+def _diagnose(number: int, excerpt: list[str], target: str) -> Diagnosis:
+    """An error's message may say the cause only in a later line, or across wrapped lines."""
+    known = knowledge()
     message = "\n".join(excerpt)
     unwrapped = " ".join(message.split())
-    for cause in knowledge().cause:
+    for cause in known.cause:
         if cause.in_builds and not target:
             continue
         for offset, line in enumerate(excerpt):
-            if search(cause.match, line) and not (offset and search(knowledge().noise, line)):
+            if search(cause.match, line) and (offset == 0 or not search(known.noise, line)):
                 return Diagnosis(number + offset, line.strip(), message, cause)
         patterns = (*cause.match, *cause.within)
         if search(patterns, excerpt[0]) or search(patterns, unwrapped):
@@ -114,8 +137,10 @@ def _indent(line: str) -> int:
 def _continuation(line: str, following: list[str]) -> list[str]:
     """The rest of an error's message: what is indented under it, and the compiler's notes."""
     known, is_cmake = knowledge(), "CMake Error" in line
+    if not is_cmake:
+        following = following[:_MOST_LINES]
     kept: list[str] = []
-    for later in following if is_cmake else following[:_MOST_LINES]:
+    for later in following:
         is_under = not later.strip() or _indent(later) > _indent(line)
         is_promised = not kept and line.endswith(":")
         if not (is_under or is_promised or search(known.continues, later)):

@@ -4,14 +4,18 @@ import codecs
 import json
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 from winwheels.errors import UnreadableError
 
+_COMPRESSED = (b"PK\x03\x04", b"\x1f\x8b")  # zip and gzip
+
 _BLOCK = 1 << 20
 _LONGEST_LINE = 2000  # characters kept around a hint; a linker's command line can be megabytes
 _LOOKAHEAD, _LINES_AHEAD = 1 << 14, 60
+# Colours and links. A log that was copied or saved may spell the escape as a symbol, or as ^[.
 _COLOUR = re.compile(
     r"(?:\x1b|\u241b|\^\[)(?:\[[0-9;?]*[A-Za-z]|\]8;[^\x07\x1b\n]*(?:\x07|\x1b\\))"
 )
@@ -26,57 +30,110 @@ Line = tuple[int, str, Callable[[], list[str]]]  # number, text, and a way to se
 
 def _blocks(log: Path | IO[bytes], start: int) -> Iterator[tuple[int, str, str]]:
     """Whole lines, with the number of the first and a glimpse of what follows."""
-    with log.open("rb") if isinstance(log, Path) else log as file:
-        data = file.read(_BLOCK if not start else 0)
-        if data.startswith((b"PK\x03\x04", b"\x1f\x8b")):
-            raise UnreadableError(f"{log} is compressed.", "Unpack it, and give the log inside.")
-        number = 1
-        while start and (left := start - file.tell()) and (skipped := file.read(min(left, _BLOCK))):
-            number += skipped.count(b"\n")
-        decoder = codecs.getincrementaldecoder(json.detect_encoding(data))("replace")
-        data = data or file.read(_BLOCK)
+    with _opened(log) as file:
+        if start:  # a log of ours, which is UTF-8
+            number = 1 + _skip_lines(file, start)
+            data, encoding = file.read(_BLOCK), "utf-8"
+        else:
+            number = 1
+            data = file.read(_BLOCK)
+            if data.startswith(_COMPRESSED):
+                raise UnreadableError(
+                    f"{log} is compressed.", "Unpack it, and give the log inside."
+                )
+            encoding = json.detect_encoding(data)
+        decoder = codecs.getincrementaldecoder(encoding)("replace")
         text = ""
         while data:
-            text += decoder.decode(data).replace("\0", "")  # PowerShell's >> appends UTF-16
-            text = text.replace("\xa0", " ")  # French messages, and text copied from a page
-            if "\n" not in text:
-                text = text.replace("\r", "\n") if text.count("\r") > 1 else text
+            text = _normalised(text + decoder.decode(data))
             data = file.read(_BLOCK)
-            end = len(text)
-            if data:
-                end = text.rfind("\n", 0, -_LOOKAHEAD) + 1 or max(0, end - _LOOKAHEAD)
+            end = _end_of_block(text) if data else len(text)
             yield number, _COLOUR.sub("", text[:end]), _COLOUR.sub("", text[end:])
             number += text.count("\n", 0, end)
             text = text[end:]
 
 
+def _opened(log: Path | IO[bytes]) -> IO[bytes]:
+    if isinstance(log, Path):
+        return log.open("rb")
+    return log
+
+
+def _skip_lines(file: IO[bytes], offset: int) -> int:
+    """Reads up to a byte offset, and counts the lines before it."""
+    lines = 0
+    while skipped := file.read(min(offset - file.tell(), _BLOCK)):
+        lines += skipped.count(b"\n")
+    return lines
+
+
+def _normalised(text: str) -> str:
+    text = text.replace("\0", "")  # PowerShell's >> appends UTF-16
+    text = text.replace("\xa0", " ")  # French messages, and text copied from a page
+    if "\n" not in text and text.count("\r") > 1:  # its lines end with CR alone
+        text = text.replace("\r", "\n")
+    return text
+
+
+def _end_of_block(text: str) -> int:
+    """After the last line that leaves enough to look ahead into. An overlong line is cut."""
+    newline = text.rfind("\n", 0, -_LOOKAHEAD)
+    if newline >= 0:
+        return newline + 1
+    return max(0, len(text) - _LOOKAHEAD)
+
+
 def _clean(line: str) -> str:
-    return _PREFIX.sub("", line.rstrip().rpartition("\r")[2], count=1)
+    visible = line.rstrip().rpartition("\r")[2]  # a progress bar writes over itself
+    return _PREFIX.sub("", visible, count=1)
 
 
 def candidate_lines(log: Path | IO[bytes], start: int, hints: set[str]) -> Iterator[Line]:
-    needed = (h.encode("ascii", "replace") for h in hints if not any(o in h for o in hints - {h}))
-    longest_words = {hint: max(hint.split(), key=len) for hint in needed}
+    """The lines that hold any of the hints, which are plain text in lower case."""
+    longest_words = _longest_words(hints)
     for number, block, ahead in _blocks(log, start):
-        lowered = block.encode("ascii", "replace").lower()  # one byte for each character
-        hits: dict[int, int] = {}  # a line's start -> its first hint
-        words = b" ".join(set(lowered.split()))  # a log repeats itself, so this is far shorter
-        for hint in (hint for hint, word in longest_words.items() if word in words):
-            at = lowered.find(hint)
-            while at >= 0:
-                line_start = lowered.rfind(b"\n", 0, at) + 1
-                hits[line_start] = min(at, hits.get(line_start, at))
-                at = lowered.find(b"\n", at)
-                at = at if at < 0 else lowered.find(hint, at + 1)
         whole, counted = block + ahead, 0
-        for line_start, at in sorted(hits.items()):
+        for line_start, at in sorted(_hits(block, longest_words).items()):
             number += block.count("\n", counted, line_start)
             counted = line_start
-            end = whole.find("\n", at) % (len(whole) + 1)
+            line_end = whole.find("\n", at)
+            if line_end < 0:
+                line_end = len(whole)
+            shown_from = max(line_start, at - _LONGEST_LINE // 2)
+            shown_to = min(line_end, at + _LONGEST_LINE)
+            following = partial(_lines_from, whole, line_end + 1)
+            yield number, _clean(whole[shown_from:shown_to]), following
 
-            def following(text: str = whole, after: int = end + 1) -> list[str]:
-                lines = text[after : after + _LOOKAHEAD].split("\n")[:_LINES_AHEAD]
-                return [_clean(line)[:_LONGEST_LINE] for line in lines]
 
-            shown = whole[max(line_start, at - _LONGEST_LINE // 2) : min(end, at + _LONGEST_LINE)]
-            yield number, _clean(shown), following
+def _longest_words(hints: set[str]) -> dict[bytes, bytes]:
+    """Each hint, with its longest word. A hint that holds another one need not be looked for."""
+    longest_words = {}
+    for hint in hints:
+        if not any(other in hint for other in hints - {hint}):
+            encoded = hint.encode("ascii", "replace")
+            longest_words[encoded] = max(encoded.split(), key=len)
+    return longest_words
+
+
+def _hits(block: str, longest_words: dict[bytes, bytes]) -> dict[int, int]:
+    """Where each line with a hint starts, and where its first hint does."""
+    lowered = block.encode("ascii", "replace").lower()  # one byte for each character
+    vocabulary = b" ".join(set(lowered.split()))  # a log repeats itself, so this is far shorter
+    hits: dict[int, int] = {}
+    for hint, word in longest_words.items():
+        if word not in vocabulary:
+            continue
+        at = lowered.find(hint)
+        while at >= 0:
+            line_start = lowered.rfind(b"\n", 0, at) + 1
+            hits[line_start] = min(at, hits.get(line_start, at))
+            line_end = lowered.find(b"\n", at)
+            if line_end < 0:
+                break
+            at = lowered.find(hint, line_end + 1)
+    return hits
+
+
+def _lines_from(text: str, start: int) -> list[str]:
+    lines = text[start : start + _LOOKAHEAD].split("\n")[:_LINES_AHEAD]
+    return [_clean(line)[:_LONGEST_LINE] for line in lines]

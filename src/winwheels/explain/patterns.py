@@ -10,6 +10,11 @@ from msgspec.structs import replace
 from winwheels.formats import document
 from winwheels.formats.document import Table
 
+# The pieces of a regular expression that stand for no fixed text. `required_text` puts \0 for them.
+_ESCAPE_CLASS_OR_DOT = re.compile(r"\\x..|\\.|\[(\\.|[^\]])*\]|\.")
+_INNERMOST_GROUP = re.compile(r"\([^()]*\)")
+_REPEAT_OR_GAP = re.compile(r".[?*]\??|.\{[\d,]+\}\??|\+\??|[\0^$]")
+
 
 class Cause(Table, frozen=True, kw_only=True):
     title: str
@@ -38,6 +43,13 @@ class Knowledge(Table, frozen=True):
     undeclared: tuple[str, ...] = ()
     no_header: tuple[str, ...] = ()
 
+    def telling_patterns(self) -> tuple[str, ...]:
+        """A line that matches none of these says nothing about a failure."""
+        patterns = [*self.errors, *self.headings, *self.aftermath, *self.targets]
+        for cause in self.cause:
+            patterns += cause.match
+        return tuple(patterns)
+
 
 class _Causes(Table, frozen=True):
     cause: tuple[Cause, ...]
@@ -47,34 +59,39 @@ class _Causes(Table, frozen=True):
 def knowledge() -> Knowledge:
     here = Path(__file__).parent
     known = document.load(here / "frames.toml", Knowledge)
+    causes = []
+    for file in sorted(here.glob("causes/*.toml")):
+        for cause in document.load(file, _Causes).cause:
+            undeclared = _with_names(known.undeclared, cause.undeclared)
+            no_header = _with_names(known.no_header, cause.no_header)
+            causes.append(replace(cause, within=(*cause.within, *undeclared, *no_header)))
+    causes.sort(key=lambda cause: cause.general)
+    return replace(known, cause=tuple(causes))
 
-    def with_all_patterns(cause: Cause) -> Cause:
-        forms = ((cause.undeclared, known.undeclared), (cause.no_header, known.no_header))
-        more = [
-            form.replace("NAME", "|".join(names.split()))
-            for names, all_forms in forms
-            for form in all_forms
-            if names
-        ]
-        return replace(cause, within=(*cause.within, *more))
 
-    files = sorted(here.glob("causes/*.toml"))
-    causes = [
-        with_all_patterns(cause) for file in files for cause in document.load(file, _Causes).cause
-    ]
-    return replace(known, cause=tuple(sorted(causes, key=lambda cause: cause.general)))
+def _with_names(forms: tuple[str, ...], names: str) -> list[str]:
+    """Each compiler's form of a message, with any of the names in place of NAME."""
+    if not names:
+        return []
+    any_name = "|".join(names.split())
+    return [form.replace("NAME", any_name) for form in forms]
 
 
 @cache
 def required_text(pattern: str) -> str:
     """The longest plain text that every match holds. Plain text is quick to look for."""
-    plain = re.sub(r"\\x..|\\.|\[(\\.|[^\]])*\]|\.", "\0", pattern)
+    plain = _ESCAPE_CLASS_OR_DOT.sub("\0", pattern)
     while "(" in plain:
-        plain = re.sub(r"\([^()]*\)", "\0", plain)
-    return max(re.split(r".[?*]\??|.\{[\d,]+\}\??|\+\??|[\0^$]", plain), key=len).lower()
+        plain = _INNERMOST_GROUP.sub("\0", plain)
+    return max(_REPEAT_OR_GAP.split(plain), key=len).lower()
 
 
 def search(patterns: tuple[str, ...], text: str) -> re.Match[str] | None:
+    """The match of the first pattern that has one, in any case."""
     lowered = text.lower()
-    found = (re.search(p, text, re.IGNORECASE) for p in patterns if required_text(p) in lowered)
-    return next(filter(None, found), None)
+    for pattern in patterns:
+        if required_text(pattern) in lowered:
+            found = re.search(pattern, text, re.IGNORECASE)
+            if found:
+                return found
+    return None
