@@ -10,7 +10,7 @@ from support.binaries import Workshop, wheel
 
 from winwheels.binary.span import Span
 from winwheels.verify import judgement
-from winwheels.verify.compare import in_file
+from winwheels.verify.spots import in_file
 
 builds = pytest.mark.builds
 

@@ -35,7 +35,8 @@ _NO_CACHE = {
 def second_plan(plan: Plan) -> Plan:
     """It links the same needed wheels as the first; each of those has a `verify` of its own."""
     first = plan.folders.root
-    recipe = plan.recipe if plan.recipe in first.name else ""  # or its name is not plain
+    # A recipe whose name is not fit for a path has a digest for the name of its work folder.
+    recipe = plan.recipe if plan.recipe in first.name else ""
     name = f"verify-{recipe}-{files.digest(first.name)[:6]}"
     if len(name) == len(first.name):  # a path's length can get into a binary too
         name += "0"
@@ -45,7 +46,11 @@ def second_plan(plan: Plan) -> Plan:
 
 
 def check_room(*plans: Plan) -> None:
-    preflight.check_room([one for plan in plans for one in plan.with_needs])
+    """Stops unless the disk can hold all these builds at once."""
+    builds: list[Plan] = []
+    for plan in plans:
+        builds += plan.with_needs
+    preflight.check_room(builds)
 
 
 def build_again(plan: Plan, stages: Sequence[Stage], *, always: bool = False) -> None:
@@ -73,8 +78,9 @@ def _start_from_nothing(plan: Plan) -> None:
 @contextmanager
 def _other_surroundings() -> Iterator[None]:
     """For this process too, which unpacks the sources and packs the wheel."""
-    zone, umask = os.environ.get("TZ"), os.umask(0o027)
-    if umask == 0o027:
+    zone = os.environ.get("TZ")
+    umask = os.umask(0o027)
+    if umask == 0o027:  # the first build had that one
         os.umask(0o077)
     _set_zone(ZONE)
     try:

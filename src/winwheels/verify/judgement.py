@@ -13,6 +13,7 @@ from winwheels.verify.compare import differences
 from winwheels.wording import count
 
 MEMBERS_SHOWN, SPOTS_SHOWN = 20, 20
+# What the list of differences shows -> what to do about it.
 _CURES = {
     r"\d\d:\d\d:\d\d|[A-Z][a-z]{2} [ \d]\d \d{4}|\d{4}-\d\d-\d\d": (
         "A time is built in: patch out __DATE__, __TIME__ or string(TIMESTAMP)."
@@ -44,23 +45,32 @@ class Verdict(Struct):
 
 
 def judge(first: Path, second: Path, *, scratch: Path) -> Verdict:
+    """Members that differ are unpacked in the folder `scratch`."""
     wheels = [Built(path, files.sha256_of(path)) for path in (first, second)]
     verdict = Verdict(wheels[0].sha256 == wheels[1].sha256, wheels)
-    for member, spots in () if verdict.identical else differences(first, second, scratch):
+    if verdict.identical:
+        return verdict
+    for member, spots in differences(first, second, scratch):
         verdict.members.append(member)
-        found = (
-            list(islice(spots, SPOTS_SHOWN + 1)) if len(verdict.members) <= MEMBERS_SHOWN else []
-        )
-        verdict.differences += [Difference(member, *spot) for spot in found[:SPOTS_SHOWN]]
-        verdict.complete &= 0 < len(found) <= SPOTS_SHOWN
+        if len(verdict.members) > MEMBERS_SHOWN:
+            verdict.complete = False
+            continue
+        found = list(islice(spots, SPOTS_SHOWN + 1))  # one more tells whether any are left out
+        for spot in found[:SPOTS_SHOWN]:
+            verdict.differences.append(Difference(member, *spot))
+        if not found or len(found) > SPOTS_SHOWN:
+            verdict.complete = False
     return verdict
 
 
 def failure(verdict: Verdict, folders: Sequence[Path]) -> DifferenceError:
+    """`folders` are the work folders of the two builds."""
     lines = [f"The two builds differ, in {count(len(verdict.members), 'member')}."]
     for one in verdict.differences:
-        lines.append(f"  {one.member}: {one.place}".removesuffix(": "))
-        lines += [f"    first:  {one.first}", f"    second: {one.second}"]
+        heading = one.member
+        if one.place:
+            heading += f": {one.place}"
+        lines += [f"  {heading}", f"    first:  {one.first}", f"    second: {one.second}"]
     if not verdict.complete:
         lines.append("  and more")
     listing = "\n".join(lines)
