@@ -10,9 +10,26 @@ from winwheels.formats import document
 from winwheels.formats.document import Table
 from winwheels.formats.toolchain import Toolchain
 
+_NUMBER = re.compile(r"\d+")
+# A minor version has two digits only after a dot, as cu128 is 12.8.
+_TOOLKIT = re.compile(
+    r"(?:v|cuda|cu)?[- ]?(?P<major>\d\d)[.,_]?(?P<minor>\d|(?<=\.)[1-9]\d)(?:\.\d+)?"
+)
+_QUOTE_OR_BRACKET = re.compile(r"""["'`\[\]\u2018\u2019\u201c\u201d]""")
+_WITH_NEWER = re.compile(r"(?P<oldest>[^+]+)\+newer(?:\+ptx)?", re.IGNORECASE)
+# 8.6, 9.0a, sm_86, compute_86, CMake's 86-real and 86-virtual, and PyTorch's 8.6(8.0).
+_TARGET = re.compile(
+    r"(?P<prefix>sm|compute)?[_-]?(?P<major>\d\d?)\.?(?P<minor>\d)(?P<suffix>[af]?)"
+    r"(?:-(?P<part>real|virtual)|\((?P<via>[\d.]+[af]?)\))?"
+)
+
 
 class Toolkit(Table, frozen=True):
-    toolsets: tuple[str, str]
+    toolsets: tuple[str, str]  # the oldest and the newest of MSVC that it takes
+
+    def takes(self, toolset: str) -> bool:
+        oldest, newest = self.toolsets
+        return numbers(oldest) <= numbers(toolset)[:2] <= numbers(newest)
 
 
 class Gpu(Table, frozen=True, kw_only=True):
@@ -22,8 +39,12 @@ class Gpu(Table, frozen=True, kw_only=True):
     since: str
     until: str = "999"
     renamed: str = ""  # its number in the toolkits after `until`
-    a: str = ""
+    a: str = ""  # the first toolkit that has it with this suffix
     f: str = ""
+
+    def first_toolkit(self, suffix: str) -> str:
+        """Empty if it has no target with this suffix."""
+        return {"": self.since, "a": self.a, "f": self.f}[suffix]
 
 
 class Facts(Table, frozen=True):
@@ -44,8 +65,13 @@ class Arch(NamedTuple):
         return f"{self.major}.{self.minor}"
 
     @property
+    def number(self) -> str:
+        return f"{self.major}{self.minor}{self.suffix}"
+
+    @property
     def code(self) -> str:
-        return f"{'compute' if self.ptx else 'sm'}_{self.major}{self.minor}{self.suffix}"
+        prefix = "compute" if self.ptx else "sm"
+        return f"{prefix}_{self.number}"
 
 
 @cache
@@ -54,58 +80,58 @@ def facts() -> Facts:
 
 
 def numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", version)))
+    return tuple(map(int, _NUMBER.findall(version)))
 
 
 def toolkit_version(typed: str) -> str:
     """X.Y from 12.8, 12.8.1, v12.8 or cu128."""
-    form = re.fullmatch(
-        r"(?:v|cuda|cu)?[- ]?(\d\d)[.,_]?(\d|(?<=\.)[1-9]\d)(?:\.\d+)?", typed.strip().lower()
-    )
-    version = f"{form[1]}.{form[2]}" if form else typed
-    if not form or known_as(version) not in facts().toolkits:
-        known = ", ".join(facts().toolkits)
-        raise UsageError(f"CUDA '{typed}' is not a known toolkit.", f"Choose from: {known}.")
-    return version
+    if form := _TOOLKIT.fullmatch(typed.strip().lower()):
+        version = f"{form['major']}.{form['minor']}"
+        if known_as(version) in facts().toolkits:
+            return version
+    known = ", ".join(facts().toolkits)
+    raise UsageError(f"CUDA '{typed}' is not a known toolkit.", f"Choose from: {known}.")
 
 
 def known_as(version: str) -> str:
     """A later minor release than the last known one is taken as that one."""
     last = max(facts().toolkits, key=numbers)
-    is_later = numbers(version)[:1] == numbers(last)[:1] and numbers(version) > numbers(last)
-    return last if is_later else version
+    has_same_major = numbers(version)[:1] == numbers(last)[:1]
+    if has_same_major and numbers(version) > numbers(last):
+        return last
+    return version
 
 
 def check_toolset(cuda: str, toolchain: Toolchain) -> None:
-    if not (toolset := toolchain.toolset):
+    toolset = toolchain.toolset
+    if not toolset:
         raise UsageError(
             f"CUDA for Windows needs MSVC as its host compiler, and {toolchain.name} has none.",
             "Use --toolchain msvc, on Windows.",
         )
-
-    def fits(toolkit: Toolkit) -> bool:
-        low, high = map(numbers, toolkit.toolsets)
-        return low <= numbers(toolset)[:2] <= high
-
-    if not fits(facts().toolkits[known_as(cuda)]):
-        low, high = facts().toolkits[known_as(cuda)].toolsets
-        working = [name for name, toolkit in facts().toolkits.items() if fits(toolkit)]
-        nearest = min(working, key=lambda name: abs(float(name) - float(cuda)), default="")
-        other = f"Use --cuda {nearest} with toolset {toolset}, or keep" if nearest else "Keep"
-        raise UsageError(
-            f"CUDA {cuda} cannot be used with MSVC toolset {toolset}; it takes {low} to {high}.",
-            f"{other} CUDA {cuda} and choose a toolset in that range with --toolset.",
-        )
+    toolkit = facts().toolkits[known_as(cuda)]
+    if toolkit.takes(toolset):
+        return
+    keep = f"CUDA {cuda} and choose a toolset in that range with --toolset."
+    fix = f"Keep {keep}"
+    working = [name for name, other in facts().toolkits.items() if other.takes(toolset)]
+    if working:
+        nearest = min(working, key=lambda name: abs(float(name) - float(cuda)))
+        fix = f"Use --cuda {nearest} with toolset {toolset}, or keep {keep}"
+    low, high = toolkit.toolsets
+    raise UsageError(
+        f"CUDA {cuda} cannot be used with MSVC toolset {toolset}; it takes {low} to {high}.", fix
+    )
 
 
 def parse_archs(typed: str, cuda: str) -> tuple[Arch, ...]:
     """Every target in a list as people type it, in order of age, each valid for the toolkit."""
-    text = re.sub(r"""["'`\[\]\u2018\u2019\u201c\u201d]""", " ", typed)
-    text = re.sub(r"\s*\+\s*", "+", text)
-    entries = re.findall(r"[^\s,;]+", text)
+    entries = _split(typed)
     if not entries:
         raise UsageError("The list of GPU architectures is empty.", _how(cuda))
-    archs = {arch for entry in entries for arch in _entry(entry, cuda)}
+    archs: set[Arch] = set()
+    for entry in entries:
+        archs.update(_entry(entry, cuda))
     # nvcc names the output of 12.0f `sm_120` too, and refuses to make it twice.
     for arch in archs:
         if arch.suffix == "f" and not arch.ptx and arch._replace(suffix="") in archs:
@@ -116,76 +142,91 @@ def parse_archs(typed: str, cuda: str) -> tuple[Arch, ...]:
     return tuple(sorted(archs))
 
 
+def _split(typed: str) -> list[str]:
+    """Spaces, commas and semicolons separate entries, but "8.6 + PTX" is one."""
+    text = _QUOTE_OR_BRACKET.sub(" ", typed)
+    text = "+".join(map(str.strip, text.split("+")))
+    return text.replace(",", " ").replace(";", " ").split()
+
+
 def _entry(entry: str, cuda: str) -> list[Arch]:
-    if newer := re.fullmatch(r"([^+]+)\+newer(?:\+ptx)?", entry, re.IGNORECASE):
-        return _with_newer(_entry(newer[1], cuda), cuda)
+    if newer := _WITH_NEWER.fullmatch(entry):
+        return _with_newer(_entry(newer["oldest"], cuda), cuda)
     name = entry.lower().removesuffix("+ptx")
-    with_ptx = name != entry.lower()
-    form = re.fullmatch(
-        r"(sm|compute)?[_-]?(\d\d?)\.?(\d)([af]?)(?:-(real|virtual)|\(([\d.]+[af]?)\))?", name
-    )
     if name in ("all-major", "all_major"):
         return _all_major(cuda)
-    if form is None:
-        members = [Arch(False, *_pair(member)) for member in _family(entry, name, cuda)]
-        return [*members, members[-1]._replace(ptx=True)] if with_ptx else members
+    if form := _TARGET.fullmatch(name):
+        archs = [_target(entry, form, cuda)]
+    else:
+        archs = _family(entry, name, cuda)
+    if entry.lower().endswith("+ptx"):
+        archs.append(archs[-1]._replace(ptx=True))
+    return archs
 
-    prefix, major, minor, suffix, part, via = form.groups()
-    arch = Arch(prefix == "compute" or part == "virtual", int(major), int(minor), suffix)
+
+def _target(entry: str, form: re.Match[str], cuda: str) -> Arch:
+    is_ptx = form["prefix"] == "compute" or form["part"] == "virtual"
+    arch = Arch(is_ptx, int(form["major"]), int(form["minor"]), form["suffix"])
     _check(entry, arch, cuda)
-    if via and via.replace(".", "").removesuffix(suffix) != f"{major}{minor}":
+    via = form["via"]
+    if via and via.replace(".", "").removesuffix(arch.suffix) != form["major"] + form["minor"]:
         raise UsageError(
             f"'{entry}' asks for {arch.capability} code compiled through {via}, which not every "
             "build system can say.",
-            f"Write {arch.capability}{suffix}.",
+            f"Write {arch.capability}{arch.suffix}.",
         )
-    return [arch, arch._replace(ptx=True)] if with_ptx else [arch]
+    return arch
 
 
 def _with_newer(named: list[Arch], cuda: str) -> list[Arch]:
     """Adds the first card of each later generation, whose code also runs on the rest, and PTX."""
-    cards = (
-        Arch(False, *_pair(name)) for name, gpu in _supported(cuda).items() if not gpu.embedded
-    )
-    later = [card for card in cards if card.major > named[-1].major and card.minor == 0]
-    archs = [*named, *later]
+    archs = list(named)
+    for capability, gpu in _supported(cuda).items():
+        card = _machine_code(capability)
+        if not gpu.embedded and card.major > named[-1].major and card.minor == 0:
+            archs.append(card)
     return [*archs, archs[-1]._replace(ptx=True, suffix="")]
 
 
 def _all_major(cuda: str) -> list[Arch]:
     """As nvcc has it: the oldest target, the first of each generation, and PTX for the last."""
-    oldest, *others = (Arch(False, *_pair(capability)) for capability in _supported(cuda))
-    firsts = [oldest, *(arch for arch in others if arch.minor == 0)]
-    return [*firsts, firsts[-1]._replace(ptx=True)]
+    oldest, *others = map(_machine_code, _supported(cuda))
+    archs = [oldest] + [arch for arch in others if arch.minor == 0]
+    return [*archs, archs[-1]._replace(ptx=True)]
 
 
-def _pair(capability: str) -> tuple[int, int, str]:
+def _machine_code(capability: str) -> Arch:
     major, minor = numbers(capability)
-    return major, minor, ""
+    return Arch(ptx=False, major=major, minor=minor)
 
 
 def _supported(cuda: str) -> dict[str, Gpu]:
-    gpus = facts().gpus.items()
-    return {n: g for n, g in gpus if numbers(g.since) <= numbers(cuda) <= numbers(g.until)}
+    """The compute capabilities that a toolkit can compile for."""
+    supported = {}
+    for capability, gpu in facts().gpus.items():
+        if numbers(gpu.since) <= numbers(cuda) <= numbers(gpu.until):
+            supported[capability] = gpu
+    return supported
 
 
 def _how(cuda: str) -> str:
     return f'CUDA {cuda} has {", ".join(_supported(cuda))}. A list looks like "7.5;8.0+PTX".'
 
 
-def _family(entry: str, name: str, cuda: str) -> list[str]:
-    families = dict.fromkeys([*(gpu.family for gpu in facts().gpus.values()), "All"])
+def _family(entry: str, name: str, cuda: str) -> list[Arch]:
     if name in ("auto", "native", "common"):
         raise UsageError(
             f"'{entry}' depends on the machine that builds.", f"Name the targets. {_how(cuda)}"
         )
+    families = [gpu.family for gpu in facts().gpus.values()] + ["All"]
     if name.capitalize() not in families:
-        hint = suggest(name, families)
         raise UsageError(
-            f"'{entry}' is not a GPU architecture.", hint if "Did you" in hint else _how(cuda)
+            f"'{entry}' is not a GPU architecture.", suggest(name, families, otherwise=_how(cuda))
         )
-    gpus = _supported(cuda).items()
-    members = [n for n, gpu in gpus if name in ("all", gpu.family.lower()) and not gpu.embedded]
+    members = []
+    for capability, gpu in _supported(cuda).items():
+        if name in ("all", gpu.family.lower()) and not gpu.embedded:
+            members.append(_machine_code(capability))
     if not members:
         raise UsageError(f"CUDA {cuda} cannot compile for {name.capitalize()}.", _how(cuda))
     return members
@@ -193,25 +234,26 @@ def _family(entry: str, name: str, cuda: str) -> list[str]:
 
 def _check(entry: str, arch: Arch, cuda: str) -> None:
     gpu = facts().gpus.get(arch.capability)
-    since = gpu and (getattr(gpu, arch.suffix) if arch.suffix else gpu.since)
-    if not gpu or not since:
+    if not gpu or not gpu.first_toolkit(arch.suffix):
         raise UsageError(f"'{entry}' names {arch.code}, which does not exist.", _how(cuda))
+    since = gpu.first_toolkit(arch.suffix)
     if numbers(cuda) < numbers(since):
         raise UsageError(
             f"'{entry}' needs CUDA {since} or later, not {cuda}.",
             f"Use --cuda {since}, or take it out of the list.",
         )
-    if numbers(cuda) > numbers(gpu.until) and gpu.renamed:
+    if numbers(cuda) <= numbers(gpu.until):
+        return
+    if gpu.renamed:
         raise UsageError(
             f"'{entry}' was last in CUDA {gpu.until}: {arch.capability} is now called "
             f"{gpu.renamed}.",
             f"Write {gpu.renamed}{arch.suffix} in its place.",
         )
-    if numbers(cuda) > numbers(gpu.until):
-        raise UsageError(
-            f"'{entry}' was last in CUDA {gpu.until}, and {cuda} cannot compile for it.",
-            f"Use --cuda {gpu.until}, or take it out of the list.",
-        )
+    raise UsageError(
+        f"'{entry}' was last in CUDA {gpu.until}, and {cuda} cannot compile for it.",
+        f"Use --cuda {gpu.until}, or take it out of the list.",
+    )
 
 
 def gencode_flags(archs: tuple[Arch, ...]) -> list[str]:
@@ -220,19 +262,25 @@ def gencode_flags(archs: tuple[Arch, ...]) -> list[str]:
 
 def cmake_list(archs: tuple[Arch, ...]) -> str:
     """For CMAKE_CUDA_ARCHITECTURES."""
-    return ";".join(f"{a.code.split('_')[1]}-{'virtual' if a.ptx else 'real'}" for a in archs)
+    entries = []
+    for arch in archs:
+        part = "virtual" if arch.ptx else "real"
+        entries.append(f"{arch.number}-{part}")
+    return ";".join(entries)
 
 
 def dotted_list(archs: tuple[Arch, ...]) -> str:
     """The form 8.6;9.0+PTX, which has no way to ask for PTX alone."""
+    entries = []
     for arch in archs:
-        if arch.ptx and arch._replace(ptx=False) not in archs:
+        entry = arch.capability + arch.suffix
+        if not arch.ptx:
+            if arch._replace(ptx=True) in archs:
+                entry += "+PTX"
+            entries.append(entry)
+        elif arch._replace(ptx=False) not in archs:
             raise UsageError(
                 f"This recipe cannot build {arch.code} without its machine code.",
-                f"Write {arch.capability}{arch.suffix}+PTX.",
+                f"Write {entry}+PTX.",
             )
-    return ";".join(
-        arch.capability + arch.suffix + ("+PTX" if arch._replace(ptx=True) in archs else "")
-        for arch in archs
-        if not arch.ptx
-    )
+    return ";".join(entries)
