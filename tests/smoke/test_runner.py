@@ -1,6 +1,5 @@
 """The smoke runner, in this Python. Its pytest is then the one that runs these tests."""
 
-import json
 import os
 import subprocess
 import sys
@@ -9,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from winwheels.smoke import runner
+from winwheels.smoke.results import read_results
 
 EVERY_KIND = """\
 import sys, unittest, pytest
@@ -67,15 +67,17 @@ def results(project, text):
     project.write("conftest.py", conftest)
     (project.root / "tmp").mkdir(exist_ok=True)
     command = [sys.executable, "-BSI", runner.__file__, project.write("a.py", text)]
+    file = project.root / "a.results"
     said = subprocess.run(
-        [*command, Path(pytest.__file__).parents[1]],
+        [*command, Path(pytest.__file__).parents[1], file],
         env=os.environ | {"WINWHEELS_SMOKE_DLL_FOLDERS": ""},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
         check=True,
     ).stdout
-    told = (json.loads(part.splitlines()[0]) for part in said.split(runner.MARK)[1:])
+    assert said.startswith("running a.py")
+    told = read_results(file).values()
     return {one["name"].removeprefix("a.py::"): (one["result"], one["detail"]) for one in told}
 
 

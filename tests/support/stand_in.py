@@ -3,7 +3,6 @@
 Its options, patches, CMake files and locked build tools stay the real ones.
 """
 
-import json
 import re
 import shutil
 import subprocess
@@ -15,6 +14,7 @@ import tomlkit
 from support.project import CHECKOUT, git
 
 from winwheels.smoke import runner
+from winwheels.smoke.results import read_results
 
 
 class Adopted:
@@ -62,9 +62,11 @@ def smoke_on_this_python(project, script, modules, version):
     env = {"PYTHONPATH": str(project.folder / "site"), "WINWHEELS_SMOKE_VERSION": version}
     (project.root / "tmp").mkdir()
     command = [sys.executable, "-BS", runner.__file__, CHECKOUT / "recipes" / script]
-    command.append(Path(pytest.__file__).parents[1])
-    said = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
-    return json.loads(said.rpartition(runner.MARK)[2].splitlines()[0])
+    results = project.root / "script.results"
+    command += [Path(pytest.__file__).parents[1], results]
+    subprocess.run(command, env=env, capture_output=True, check=True)
+    *_, last = read_results(results).values()
+    return last
 
 
 _LLVM = """\

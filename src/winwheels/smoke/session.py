@@ -1,11 +1,9 @@
 """One smoke run: the recipe's tests and the package's own, with the build tree out of reach."""
 
-import json
 import re
 import shutil
-import time
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,7 +13,17 @@ from winwheels.formats.lock import project_of
 from winwheels.planning.plan import Plan
 from winwheels.smoke import consumer, runner
 from winwheels.smoke.installation import SET_UP_LIMIT, Installation
-from winwheels.smoke.suite import Result, Suite, copy_source
+from winwheels.smoke.results import (
+    PLUGIN,
+    Result,
+    Results,
+    TimeLimit,
+    failed,
+    not_run,
+    read_results,
+    without_loaded,
+)
+from winwheels.smoke.suite import Suite, copy_source
 from winwheels.system import files, places
 from winwheels.tools import cuda_toolkit, environment, kits, wine
 from winwheels.tools.activate import activate
@@ -24,8 +32,12 @@ from winwheels.wording import count
 from winwheels.workdir import user_files
 
 _WITH_COMPILER = "with-compiler/"
+# Files of a recipe's smoke/ folder. A name that begins with _ is for the scripts to import.
 _SCRIPT = re.compile(rf"({_WITH_COMPILER})?(?!conftest\.py)[^_./][^/]*\.py", re.IGNORECASE)
-_NO_TESTS = 5  # an exit code of pytest
+_TEST_IN_SUBFOLDER = re.compile(r"[^_].*/test[^/]*\.py")
+# In a wheel: NAME.py or NAME.TAG.pyd, or the same forms of NAME/__init__.
+_TOP_MODULE = re.compile(r"(?P<name>\w+)(/__init__)?(\.py|(\.[\w-]+)?\.pyd)")
+_TESTS_FAILED, _NO_TESTS = 1, 5  # exit codes of pytest
 _MOST_FAILURES = 20  # that a message lists
 
 
@@ -42,44 +54,65 @@ def smoke(
     `redist` lends Microsoft's C++ runtime. `prebuilt` holds the programs of smoke/CMakeLists.txt,
     for a machine that cannot run the plan's toolchain.
     """
-    scripts = [file.name for file in plan.smoke.files if _SCRIPT.fullmatch(file.name)]
-    results: list[Result] = [
-        {"name": file.name, "result": "not run", "detail": "tests in subfolders are not run"}
-        for file in plan.smoke.files
-        if re.fullmatch(r"[^_].*/test[^/]*\.py", file.name) and file.name not in scripts
-    ]
+    scripts: list[str] = []
+    results: list[Result] = []
+    for file in plan.smoke.files:
+        if _SCRIPT.fullmatch(file.name):
+            scripts.append(file.name)
+        elif _TEST_IN_SUBFOLDER.fullmatch(file.name):
+            results.append(not_run(file.name, "tests in subfolders are not run"))
     has_tests = bool(scripts or plan.smoke.tests)
+    own: list[Result] = []
     with installed(plan, wheel, others, results, redist=redist, prebuilt=prebuilt) as python:
         if not has_tests:
-            detail = "the recipe has no tests"
-            results.append({"name": "smoke/", "result": "not run", "detail": detail})
-            files.write(python.folder / "tests" / "imports.py", _import_script(wheel))
-            scripts = ["imports.py"] if _import_script(wheel) else []
+            results.append(not_run("smoke/", "the recipe has no tests"))
+            if imports := _import_script(wheel):
+                files.write(python.folder / "tests" / "imports.py", imports)
+                scripts.append("imports.py")
         for script in scripts:
             results += _run_script(python, script)
-        own = _run_suite(python, wheel) if plan.smoke.tests else []
+        if plan.smoke.tests:
+            own = _run_suite(python, wheel)
 
     results += own
-    if failed := [f"  {r['name']}: {r['detail']}" for r in results if r["result"] == "failed"]:
-        if len(failed) > _MOST_FAILURES:
-            failed[_MOST_FAILURES:] = [f"  and {count(len(failed) - _MOST_FAILURES, 'more test')}"]
-        advice = (
-            f"`doit shell:{plan.recipe} --smoke` opens their environment. Name a test that cannot "
-            "pass here in the recipe's `smoke-deselect`.\n"
-        ) * any(result["result"] == "failed" for result in own)
-        raise python.failure("\n".join([f"{wheel.name} fails its smoke tests.", *failed]), advice)
+    if _any_is("failed", results):
+        raise _failure(python, wheel, results, in_own_tests=_any_is("failed", own))
     if plan.toolchain.host == "linux" and wheel.is_relative_to(plan.folders.root):
-        files.remove(plan.folders.smoke_programs)
-        if (python.folder / "programs").is_dir():
-            files.move(python.folder / "programs", plan.folders.smoke_programs)
+        _keep_programs(plan, python.folder / "programs")
     files.remove(python.folder)
-    passed = any(r["result"] == "passed" for r in results) and has_tests
+    has_passed = has_tests and _any_is("passed", results)
     return {
-        "result": "passed" if passed else "not run",
+        "result": "passed" if has_passed else "not run",
         "platform": f"CPython {plan.python} for Windows, {python.windows.description}",
         "lent_redistributable": redist,
         "tests": results,
     }
+
+
+def _any_is(state: str, results: Iterable[Result]) -> bool:
+    return any(result["result"] == state for result in results)
+
+
+def _failure(
+    python: Installation, wheel: Path, results: list[Result], *, in_own_tests: bool
+) -> SmokeError:
+    lines = [f"  {one['name']}: {one['detail']}" for one in results if one["result"] == "failed"]
+    if len(lines) > _MOST_FAILURES:
+        lines[_MOST_FAILURES:] = [f"  and {count(len(lines) - _MOST_FAILURES, 'more test')}"]
+    advice = ""
+    if in_own_tests:
+        advice = (
+            f"`doit shell:{python.plan.recipe} --smoke` opens their environment. Name a test that "
+            "cannot pass here in the recipe's `smoke-deselect`.\n"
+        )
+    return python.failure("\n".join([f"{wheel.name} fails its smoke tests.", *lines]), advice)
+
+
+def _keep_programs(plan: Plan, programs: Path) -> None:
+    """For a later test on Windows, which cannot run the toolchain that compiled them."""
+    files.remove(plan.folders.smoke_programs)
+    if programs.is_dir():
+        files.move(programs, plan.folders.smoke_programs)
 
 
 @contextmanager
@@ -97,21 +130,13 @@ def installed(
     kits.fetch(needed, plan.smoke.packages, offline=plan.request.offline)
     for kit in needed:
         kits.install(kit)
-    folder = files.fresh_folder(plan.folders.smoke)
     files.remove(plan.folders.log("smoke"))
-    (folder / "tests").mkdir()
-    for file in plan.smoke.files:
-        files.write(folder / "tests" / file.name, file.path.read_bytes())
-    if plan.smoke.tests:
-        copy_source(plan, folder)
-    shutil.copyfile(runner.__file__, folder / "runner.py")
+    folder = _copy_tests(plan)
     temp = files.fresh_folder(folder / "tmp")
     with _out_of_reach(plan, results), wine.windows(environment.bare(temp, temp)) as windows:
         python = Installation(plan, folder, windows)
         python.install(wheel, others)
-        lent = cuda_toolkit.dll_folders(plan.cuda) if plan.cuda else []
-        if redist:
-            lent.append(plan.kits.smoke_python.prefix / "redist")
+        lent = _lent_dll_folders(plan, redist=redist)
         python.env["WINWHEELS_SMOKE_DLL_FOLDERS"] = ";".join(map(windows_path, lent))
         if (folder / "tests" / "CMakeLists.txt").is_file():
             if plan.toolchain.host == places.HOST:
@@ -120,6 +145,28 @@ def installed(
                 programs = _copy_programs(prebuilt, folder / "programs", wheel)
             python.env["WINWHEELS_SMOKE_PROGRAMS"] = windows_path(programs)
         yield python
+
+
+def _copy_tests(plan: Plan) -> Path:
+    """Gives the fresh folder of this run."""
+    folder = files.fresh_folder(plan.folders.smoke)
+    (folder / "tests").mkdir()
+    for file in plan.smoke.files:
+        files.write(folder / "tests" / file.name, file.path.read_bytes())
+    if plan.smoke.tests:
+        copy_source(plan, folder)
+    shutil.copyfile(runner.__file__, folder / "runner.py")
+    shutil.copyfile(PLUGIN, folder / PLUGIN.name)
+    return folder
+
+
+def _lent_dll_folders(plan: Plan, *, redist: bool) -> list[Path]:
+    folders = []
+    if plan.cuda:
+        folders += cuda_toolkit.dll_folders(plan.cuda)
+    if redist:
+        folders.append(plan.kits.smoke_python.prefix / "redist")
+    return folders
 
 
 def _copy_programs(prebuilt: Path | None, target: Path, wheel: Path) -> Path:
@@ -136,11 +183,13 @@ def _module(wheel: Path) -> str:
 
 
 def _import_script(wheel: Path) -> str:
+    """A script that imports each of the wheel's top modules."""
+    lines = set()
     with zipfile.ZipFile(wheel) as archive:
-        tops = (
-            re.fullmatch(r"(\w+)(/__init__)?(\.py|(\.[\w-]+)?\.pyd)", n) for n in archive.namelist()
-        )
-        return "".join(sorted({f"__import__({top[1]!r})\n" for top in tops if top}))
+        for member in archive.namelist():
+            if module := _TOP_MODULE.fullmatch(member):
+                lines.add(f"__import__({module['name']!r})\n")
+    return "".join(sorted(lines))
 
 
 @contextmanager
@@ -153,7 +202,7 @@ def _out_of_reach(plan: Plan, results: list[Result]) -> Iterator[None]:
         files.move(plan.folders.tree, plan.folders.hidden_tree)
     except PermissionError:  # on Windows, a prompt or an editor that is open in it is enough
         detail = f"another program has {plan.folders.tree} open, so it stayed in place"
-        results.append({"name": "without the build tree", "result": "not run", "detail": detail})
+        results.append(not_run("without the build tree", detail))
     try:
         yield
     finally:
@@ -161,60 +210,53 @@ def _out_of_reach(plan: Plan, results: list[Result]) -> Iterator[None]:
 
 
 def _run_script(python: Installation, script: str) -> list[Result]:
-    plan, env, name, temp = python.plan, None, Path(script).name, python.folder / "tmp"
+    plan, folder = python.plan, python.folder
+    name = Path(script).name
+    env = None
     if script.startswith(_WITH_COMPILER):
         if plan.toolchain.host != "windows" or places.HOST != "windows":
-            detail = "it needs a compiler that runs on Windows"
-            return [{"name": name, "result": "not run", "detail": detail}]
+            return [not_run(name, "it needs a compiler that runs on Windows")]
+        temp = folder / "tmp"
         env = activate(plan.toolchain, plan.kits.toolchain, temp, temp, plan.cuda)
-    results: dict[str, Result] = {}
-    began, limit = time.monotonic(), float(SET_UP_LIMIT)
 
-    def on_line(line: str) -> None:
-        nonlocal limit
-        if line.startswith(runner.MARK):
-            if not results:  # starting pytest does not count against the file's time
-                limit = time.monotonic() - began + plan.smoke.limit
-            result = json.loads(line.removeprefix(runner.MARK))
-            results[result["name"]] = result
-
-    code = python.python(
-        python.exe,
-        python.folder / "runner.py",
-        python.folder / "tests" / script,
-        plan.kits.smoke_pytest.prefix,
-        limit=lambda: limit,
-        env=env,
-        on_line=on_line,
-    )
-    if results.get(name, {}).get("result") != "failed":
+    results_file = folder / "script.results"
+    files.remove(results_file)
+    limit = TimeLimit(results_file, SET_UP_LIMIT, plan.smoke.limit, for_each_test=False)
+    words = [folder / "tests" / script, plan.kits.smoke_pytest.prefix, results_file]
+    code = python.python(python.exe, folder / "runner.py", *words, limit=limit, env=env)
+    results = read_results(results_file)
+    has_failed_to_load = name in results and results[name]["result"] == "failed"
+    if not has_failed_to_load:
         _blame_the_end(plan, results, name, code, is_orderly=code == 0 and bool(results))
-    return [result for result in results.values() if result["result"] != "loaded"]
+    return list(without_loaded(results).values())
 
 
 def _run_suite(python: Installation, wheel: Path) -> list[Result]:
-    suite = Suite(python.plan, python.folder, python.site_packages)
+    plan = python.plan
+    suite = Suite(plan, python.folder, python.site_packages)
     python.add_pytest()
     options, paths = suite.lay_out(wheel)
     words: list[str | Path] = ["-m", "pytest", *options, *paths]
-    code = python.python(python.exe, *words, limit=suite.limit(SET_UP_LIMIT), cwd=suite.project)
+    limit = TimeLimit(suite.results_file, SET_UP_LIMIT, plan.smoke.limit, for_each_test=True)
+    code = python.python(python.exe, *words, limit=limit, cwd=suite.project)
     results = suite.results()
-    is_told = code == 1 and any(result["result"] == "failed" for result in results.values())
     if code == _NO_TESTS and not results:
-        return [{"name": "pytest", "result": "failed", "detail": "`smoke-tests` holds no test"}]
-    is_orderly = code in (0, _NO_TESTS) or is_told
-    _blame_the_end(python.plan, results, "pytest", code, is_orderly=is_orderly)
+        return [failed("pytest", "`smoke-tests` holds no test")]
+    is_explained = code == _TESTS_FAILED and _any_is("failed", results.values())
+    _blame_the_end(plan, results, "pytest", code, is_orderly=is_explained or code in (0, _NO_TESTS))
     return list(results.values())
 
 
 def _blame_the_end(
-    plan: Plan, results: dict[str, Result], whole: str, code: int | None, *, is_orderly: bool
+    plan: Plan, results: Results, whole: str, code: int | None, *, is_orderly: bool
 ) -> None:
     """A run that broke off fails the test that it was in, or else the `whole`."""
-    unfinished = next((n for n, result in results.items() if result["result"] == "started"), None)
-    if unfinished or not is_orderly:
-        detail = f"Python ended with exit code {code}"
-        if code is None:
-            detail = f"it ran for more than {plan.smoke.limit} s (`smoke-limit`)"
-        name = unfinished or whole
-        results[name] = {"name": name, "result": "failed", "detail": detail}
+    detail = f"Python ended with exit code {code}"
+    if code is None:
+        detail = f"it ran for more than {plan.smoke.limit} s (`smoke-limit`)"
+    for name, result in results.items():
+        if result["result"] == "started":
+            results[name] = failed(name, detail)
+            return
+    if not is_orderly:
+        results[whole] = failed(whole, detail)

@@ -6,9 +6,8 @@ lie inside such a package run inside the installed one.
 
 import json
 import re
-import time
 import zipfile
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
@@ -18,12 +17,12 @@ from winwheels.fetch.unpack import Tree
 from winwheels.patch import long_names, series, with_sources
 from winwheels.planning.plan import Plan
 from winwheels.smoke.pytest_settings import pytest_settings
+from winwheels.smoke.results import PLUGIN, Results, read_results, without_loaded
 from winwheels.system import files
 from winwheels.system.text import read_text
 from winwheels.tools.wine import windows_path
 
-Result = dict[str, str]
-_PLUGIN = "winwheels_suite"
+_PLUGIN_MODULE = "winwheels_plugin"
 
 
 def copy_source(plan: Plan, folder: Path) -> None:
@@ -44,7 +43,7 @@ class Suite:
         self.plan, self.folder, self.site_packages = plan, folder, site_packages
         self.project = folder / "s" / plan.subdirectory
         self._settings = folder / "suite.json"
-        self._results = self._settings.with_suffix(".results")
+        self.results_file = folder / "suite.results"
 
     def lay_out(self, wheel: Path) -> tuple[list[str], list[Path]]:
         """The wheel must be installed. Gives pytest's options and paths, to run in `project`."""
@@ -64,9 +63,10 @@ class Suite:
             "deselect": [_with_slashes(entry) for entry in smoke.deselect],
             "modules": sorted({re.split("[./]", name)[0] for name in shipped}),
             "site-packages": windows_path(self.site_packages),
+            "results": windows_path(self.results_file),
         }
         files.write(self._settings, json.dumps(settings))
-        files.write(self.site_packages / f"{_PLUGIN}.py", _plugin_source())
+        files.write(self.site_packages / f"{_PLUGIN_MODULE}.py", PLUGIN.read_bytes())
         # pytest gives clear names only to the tests below its root folder.
         root = self.project if all(self.project in path.parents for path in paths) else self.folder
         return [*self._options(), f"--rootdir={windows_path(root)}", *smoke.options], paths
@@ -109,35 +109,19 @@ class Suite:
         if not (settings := pytest_settings(read).file):  # or pytest would look in folders above
             files.write(self.project / (settings := "pytest.ini"), "[pytest]\n")
         return [
-            *("-p", _PLUGIN, f"--winwheels={windows_path(self._settings)}", "-c", settings),
+            *("-p", _PLUGIN_MODULE, f"--winwheels={windows_path(self._settings)}", "-c", settings),
             *("-o", "addopts=", "-o", "required_plugins=", "-q", "--tb=short", "--color=no"),
             f"--confcutdir={windows_path(self.folder)}",
             f"--basetemp={windows_path(self.folder / 'tmp' / 'pytest')}",
             "--continue-on-collection-errors",
         ]
 
-    def limit(self, to_start: float) -> Callable[[], float]:
-        """The seconds that the run may take. Each test has `smoke-limit` anew."""
-        began, size, seconds = time.monotonic(), 0, to_start
-
-        def now() -> float:
-            nonlocal size, seconds
-            if self._results.exists() and size != (size := self._results.stat().st_size):
-                seconds = time.monotonic() - began + self.plan.smoke.limit
-            return seconds
-
-        return now
-
-    def results(self) -> dict[str, Result]:
-        """A test's first failure stands. One that is still "started" is where the run ended."""
-        text = self._results.read_text(encoding="utf-8") if self._results.exists() else ""
-        results: dict[str, Result] = {}
-        for line in text.split("\n")[:-1]:
-            told = {key: self._without_paths(value) for key, value in json.loads(line).items()}
-            earlier = results.get(told["name"], {"result": "started"})["result"]
-            if earlier == "started" or (earlier != "failed" and told["result"] != "loaded"):
-                results[told["name"]] = told
-        return {name: result for name, result in results.items() if result["result"] != "loaded"}
+    def results(self) -> Results:
+        results = {}
+        for result in without_loaded(read_results(self.results_file)).values():
+            portable = {key: self._without_paths(text) for key, text in result.items()}
+            results[portable["name"]] = portable
+        return results
 
     def _without_paths(self, text: str) -> str:
         """Results go into the manifest."""
@@ -169,8 +153,3 @@ def _with_slashes(entry: str) -> str:
 
 def _within(name: str, folder: str) -> bool:
     return f"{name}/".startswith(f"{folder}/")
-
-
-def _plugin_source() -> bytes:
-    """It is not imported here, because this Python need not have pytest."""
-    return Path(__file__).with_name("suite_plugin.py").read_bytes()
