@@ -35,12 +35,6 @@ _MAIN = (
     "import sys; sys.path[:0] = sys.argv.pop(1).split(';'); "
     "from winwheels.cli.doit import main; main()"
 )
-_SITECUSTOMIZE = """\
-import _winapi, os
-
-vars(_winapi).pop("CopyFile2", None)  # Wine 8 lacks it, and shutil can do without
-os.environ.setdefault("KMP_AFFINITY", "disabled")  # Intel's OpenMP would call what Wine 8 lacks
-"""
 
 
 def _prefix() -> Path:
@@ -69,7 +63,7 @@ class Machine:
             _link(self._cache / name, places.cache() / name)
         for python in (self._python, *map(self._own, pythons)):
             kits.install(python)
-            files.write(python.prefix / "Lib" / "sitecustomize.py", _SITECUSTOMIZE)
+            files.write(python.prefix / "Lib" / "sitecustomize.py", wine.GAPS_SCRIPT.read_bytes())
         self._adapt_system()
         self._add_studio(stand_in, work)
         # Wine follows links when it is asked for a real path, so the work folders are really on C:.

@@ -13,14 +13,21 @@ from winwheels.formats.lock import project_of
 from winwheels.planning.plan import Plan
 from winwheels.system import files, process
 from winwheels.tools import kits
-from winwheels.tools.wine import Windows, windows_path
+from winwheels.tools.wine import GAPS_SCRIPT, Windows, windows_path
 from winwheels.workdir import stage
 
 SET_UP_LIMIT = 1800
 _LAST_LINES = 10
-# Wine 8 lacks CopyFile2; without it, shutil copies by reading and writing.
-_MAKE_VENV = "import _winapi, venv; vars(_winapi).pop('CopyFile2', None); venv.main()"
-_UNIMPLEMENTED = re.compile(rb"wine: Call from \w+ to unimplemented function ([\w.@?$-]+),")
+# The base Python is shared and has no `sitecustomize`, so it runs its first argument instead.
+_VENV_AFTER_SCRIPT = "import runpy, sys, venv; runpy.run_path(sys.argv.pop(1)); venv.main()"
+_UNIMPLEMENTED = re.compile(rb"wine: Call from \w+ to unimplemented function (?P<name>[\w.@?$-]+),")
+_PIP_OPTIONS = (
+    "--no-index",
+    "--no-compile",
+    "--no-cache-dir",
+    "--disable-pip-version-check",
+    "--no-warn-script-location",
+)
 
 
 class Installation:
@@ -35,15 +42,18 @@ class Installation:
             "WINWHEELS_SMOKE_VARIANT": plan.variant,
             "WINWHEELS_SMOKE_ABI": plan.toolchain.abi,
             "WINWHEELS_SMOKE_CUDA": plan.cuda,
-            "WINWHEELS_SMOKE_QUICK": "1" * plan.request.quick,
+            "WINWHEELS_SMOKE_QUICK": "1" if plan.request.quick else "",
         }
 
     def failure(self, cause: str, advice: str = "") -> SmokeError:
         found = explain(self.log)
-        known = f"{found.cause} {found.fix}\n" if found and found.known else ""
+        known = ""
+        if found and found.known:
+            known = f"{found.cause} {found.fix}\n"
         if lacking := _UNIMPLEMENTED.search(self.log.read_bytes()):
+            function = lacking["name"].decode()
             known = (
-                f"The cause is Wine, which lacks {lacking[1].decode()}; the wheel may be sound. "
+                f"The cause is Wine, which lacks {function}; the wheel may be sound. "
                 "Use a newer Wine, or leave that test out.\n"
             )
         return SmokeError(cause, f"{known}{advice}Whole log: {self.log}")
@@ -64,9 +74,9 @@ class Installation:
         *arguments: str | Path,
         limit: Callable[[], float] = lambda: SET_UP_LIMIT,
         env: dict[str, str] | None = None,
-        on_line: Callable[[str], None] = lambda line: None,
         cwd: Path | None = None,
     ) -> int | None:
+        """Runs Python into the log. Gives its exit code, or None if it ran past `limit`."""
         words = [windows_path(word) if isinstance(word, Path) else word for word in arguments]
         left = stage.seconds_left(self.plan)
         heard = False
@@ -74,7 +84,9 @@ class Installation:
         def hear(line: str) -> None:
             nonlocal heard
             heard = True
-            on_line(line)
+
+        def seconds() -> float:
+            return limit() if left is None else min(limit(), left)
 
         run = partial(
             process.logged,
@@ -82,11 +94,12 @@ class Installation:
             env=(env or self.windows.env) | self.env,
             cwd=cwd or self.folder / "tests",
             log=self.log,
-            limit=lambda: limit() if left is None else min(limit(), left),
+            limit=seconds,
             on_line=hear,
         )
+        code = run()
         # Wine can fail to start a program, and say nothing. The runner speaks before any test.
-        if (code := run()) == 1 and self.windows.launcher and not heard:
+        if code == 1 and self.windows.launcher and not heard:
             console.say("Wine did not start Python; trying once more", "smoke")
             code = run()
         if code is None and left is not None and left < limit():
@@ -94,12 +107,8 @@ class Installation:
         return code
 
     def install(self, wheel: Path, others: Sequence[Path]) -> None:
-        base = self.plan.kits.smoke_python
-        if self.python(kits.interpreter(base), "-c", _MAKE_VENV, "--without-pip", self.venv) != 0:
-            raise self.failure(f"Windows Python cannot make a virtual environment:{self._said()}")
-        if self.windows.description.startswith("wine"):
-            gaps = Path(__file__).with_name("wine_gaps.py")
-            shutil.copyfile(gaps, self.site_packages / "sitecustomize.py")
+        """`others` are our own wheels that `wheel` may require."""
+        self._make_venv()
         house = self.folder / "wheels"
         # A locked release of one of ours must not be there: pip might take it.
         ours = {project_of(one.name) for one in (wheel, *others)}
@@ -107,26 +116,32 @@ class Installation:
         wheels = [wheel, *kits.wheelhouse(locked, house)]
         for other in others:
             shutil.copyfile(other, house / other.name)
-        pip: list[str | Path] = [
-            kits.bundled_pip(base),
-            "install",
-            "--no-index",
-            "--no-compile",
-            "--no-cache-dir",
-        ]
-        pip += ["--disable-pip-version-check", "--no-warn-script-location", "--find-links", house]
+        options: list[str | Path] = [*_PIP_OPTIONS, "--find-links", house]
         if not wheel.is_relative_to(self.plan.folders.root):  # one that the user named
             wheels += others
+            # Another project carries our library, and its requirements are not ours.
             if project_of(wheel.name) != project_of(self.plan.wheel.name):
-                pip.append(
-                    "--no-deps"
-                )  # another project carries our library; its needs are not ours
-        if self.python(self.exe, *pip, *wheels) != 0:
-            found = explain(self.log)
-            cause = f"pip cannot install {wheel.name}:" + (
-                f"\n  {found.text}" if found else self._said()
-            )
-            if found and "satisfies the requirement" in found.text:
-                fix = f"Add it to `smoke-requires`, and run `doit pin:{self.plan.recipe}`."
-                raise SmokeError(cause, fix)
-            raise self.failure(cause)
+                options.append("--no-deps")
+        pip = kits.bundled_pip(self.plan.kits.smoke_python)
+        if self.python(self.exe, pip, "install", *options, *wheels) != 0:
+            raise self._pip_failure(wheel)
+
+    def _make_venv(self) -> None:
+        venv: list[str | Path] = ["-m", "venv"]
+        if self.windows.is_wine:
+            venv = ["-c", _VENV_AFTER_SCRIPT, GAPS_SCRIPT]
+        base = kits.interpreter(self.plan.kits.smoke_python)
+        if self.python(base, *venv, "--without-pip", self.venv) != 0:
+            raise self.failure(f"Windows Python cannot make a virtual environment:{self._said()}")
+        if self.windows.is_wine:
+            shutil.copyfile(GAPS_SCRIPT, self.site_packages / "sitecustomize.py")
+
+    def _pip_failure(self, wheel: Path) -> SmokeError:
+        found = explain(self.log)
+        if not found:
+            return self.failure(f"pip cannot install {wheel.name}:{self._said()}")
+        cause = f"pip cannot install {wheel.name}:\n  {found.text}"
+        if "satisfies the requirement" in found.text:  # pip has one exit code for all failures
+            fix = f"Add it to `smoke-requires`, and run `doit pin:{self.plan.recipe}`."
+            return SmokeError(cause, fix)
+        return self.failure(cause)

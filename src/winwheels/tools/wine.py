@@ -1,6 +1,8 @@
 """Runs Windows programs on Linux, on a Wine that has no Visual C++ runtime to hide behind."""
 
+import ctypes
 import os
+import platform
 import shutil
 import subprocess
 import tempfile
@@ -16,6 +18,7 @@ from winwheels.tools import environment
 from winwheels.tools.forwarder import forwarding_dll
 from winwheels.tools.host_packages import how_to_install
 
+GAPS_SCRIPT = Path(__file__).with_name("wine_gaps.py")
 _MOST_OUTPUT = 4000  # characters of what Wine printed
 _ADDR_NO_RANDOMIZE = 0x40000
 _COMPLETE = "winwheels-complete"
@@ -38,6 +41,7 @@ class Windows(NamedTuple):
     launcher: tuple[str, ...]
     env: dict[str, str]
     description: str
+    is_wine: bool  # also if winwheels itself runs under Wine, and so needs no launcher
 
 
 def find(name: str = "wine") -> str | None:
@@ -57,15 +61,13 @@ def windows_path(path: Path) -> str:
     return str(path) if places.HOST == "windows" else "Z:" + str(path).replace("/", "\\")
 
 
-def _this_windows() -> str:
+def _this_windows(env: dict[str, str]) -> Windows:
     """Wine reports a version of Windows too, which a manifest must not pass on."""
-    import ctypes
-    import platform
-
-    if ask := getattr(ctypes.CDLL("ntdll"), "wine_get_version", None):
-        ask.restype = ctypes.c_char_p
-        return f"wine-{ask().decode()}"
-    return f"Windows {platform.version()}"
+    wine_get_version = getattr(ctypes.CDLL("ntdll"), "wine_get_version", None)
+    if wine_get_version is None:
+        return Windows((), env, f"Windows {platform.version()}", is_wine=False)
+    wine_get_version.restype = ctypes.c_char_p
+    return Windows((), env, f"wine-{wine_get_version().decode()}", is_wine=True)
 
 
 def _fill_gaps(system: Path) -> None:
@@ -81,8 +83,6 @@ def _fixed_addresses() -> Iterator[None]:
     Debian's Wine has no preloader to reserve the page of Windows' shared user data. When Linux
     happens to put a new process's heap there, the process exits at once.
     """
-    import ctypes
-
     personality = ctypes.CDLL(None).personality
     before = personality(-1)
     personality(before | _ADDR_NO_RANDOMIZE)
@@ -97,7 +97,7 @@ def windows(
     env: dict[str, str], prefix: Path | None = None, overrides: Sequence[str] = ()
 ) -> Iterator[Windows]:
     if places.HOST == "windows":
-        yield Windows((), env, _this_windows())
+        yield _this_windows(env)
         return
     wine, server = require()
     prefix = prefix or _usual_prefix()
@@ -125,7 +125,7 @@ def windows(
             _fill_gaps(prefix / "drive_c" / "windows" / "system32")
             _run([server, "-p60"], env)
             _insist([wine, "cmd", "/c", "exit"], env)
-            yield Windows((wine,), env, _version(wine, env))
+            yield Windows((wine,), env, _version(wine, env), is_wine=True)
         finally:
             _run([server, "-k"], env)
 

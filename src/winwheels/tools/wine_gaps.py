@@ -1,6 +1,7 @@
 """Keeps Python from the functions that Wine 8 lacks, whose call would end the process.
 
-Under Wine this is the test environment's `sitecustomize`, so it also reaches a test's children.
+This is a script for Windows Python under Wine, and winwheels never imports it. It is the
+`sitecustomize` of smoke tests and of a rehearsal's Pythons, so it also reaches their children.
 """
 
 import sys
@@ -12,7 +13,7 @@ if sys.platform == "win32":
 
     def getppid() -> int:
         """Some releases of CPython ask PssCaptureSnapshot."""
-        import ctypes
+        import ctypes  # here, or every start of Python would load it
 
         basics = (ctypes.c_size_t * 6)()  # PROCESS_BASIC_INFORMATION, which ends with the parent
         ask = ctypes.WinDLL("ntdll").NtQueryInformationProcess
@@ -22,3 +23,4 @@ if sys.platform == "win32":
 
     vars(os)["getppid"] = vars(nt)["getppid"] = getppid
     vars(_winapi).pop("CopyFile2", None)  # shutil then copies by reading and writing
+    os.environ.setdefault("KMP_AFFINITY", "disabled")  # Intel's OpenMP would make NUMA calls
