@@ -15,6 +15,7 @@ from winwheels.formats.request import Request
 from winwheels.planning.locked_tools import toolchain_kit
 from winwheels.planning.toolchain_choice import choose_toolchain
 from winwheels.tools.activate import activate, activate_alone
+from winwheels.tools.versions import machine_versions
 
 pytestmark = pytest.mark.windows
 
@@ -37,7 +38,9 @@ def test_vcvars_runs_once_and_sees_nothing_of_the_callers_prompt(project, studio
     assert "Hostx86" not in env["PATH"] and "long-folder" not in env["PATH"]
     compiler = Path(shutil.which(env["CXX"], path=env["PATH"]))
     assert compiler.samefile(root / "VC/Tools/MSVC/14.44.35207/bin/Hostx64/x64/cl.exe")
-    assert (env["VSLANG"], env["WINWHEELS_USED_TOOLSET"]) == ("1033", "14.44.35207")
+    assert env["VSLANG"] == "1033"
+    versions = machine_versions(choose_toolchain(Request()), "")
+    assert versions == {"visual_studio": "17.14.1.2", "toolset": "14.44.35207", "sdk": SDK}
 
 
 @pytest.mark.parametrize(

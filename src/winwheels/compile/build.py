@@ -24,6 +24,7 @@ from winwheels.system import files, places
 from winwheels.tools import environment
 from winwheels.tools.activate import build_environment
 from winwheels.tools.runtime import check_runtime
+from winwheels.tools.versions import machine_versions
 from winwheels.wording import count, some, time_text
 from winwheels.workdir import source_tree, user_files
 from winwheels.workdir.stage import Outcome
@@ -114,18 +115,18 @@ def _start_log(log: Path) -> None:
 
 
 def _versions(plan: Plan, env: dict[str, str]) -> dict[str, Any]:
-    wheels = (parse_wheel_filename(package.name) for package in plan.kits.build.packages)
-    versions: dict[str, str] = {name: str(version) for name, version, *_ in wheels}
-    cache = ccache_kit().packages if env.get(windows_cache.VARIABLE) else ()
-    for package in (*plan.kits.toolchain.packages, *plan.kits.host_python.packages, *cache):
-        name, version, _ = package.name.rsplit("-", 2)
+    versions: dict[str, str] = {}
+    for wheel in plan.kits.build.packages:
+        project, release, *_ = parse_wheel_filename(wheel.name)
+        versions[project] = str(release)
+    conda_packages = [*plan.kits.toolchain.packages, *plan.kits.host_python.packages]
+    if env.get(windows_cache.VARIABLE):
+        conda_packages += ccache_kit().packages
+    for package in conda_packages:
+        name, version, _build_string = package.name.rsplit("-", 2)
         if name in ("python", "clang", "lld", "ccache"):
             versions[name] = version
     if compiler := identity.compiler(plan, env):
         versions["compiler"] = compiler
-    used = {
-        key.removeprefix("WINWHEELS_USED_").lower(): env[key]
-        for key in env
-        if key.startswith("WINWHEELS_USED_")
-    }
-    return dict(sorted((versions | used).items()))
+    versions |= machine_versions(plan.toolchain, plan.cuda)
+    return dict(sorted(versions.items()))

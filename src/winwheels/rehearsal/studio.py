@@ -12,7 +12,7 @@ from winwheels.planning.plan import Kit
 from winwheels.rehearsal import sdk
 from winwheels.rehearsal.handover import INSTALLATION, SDK, TOOLSET
 from winwheels.system import files, places
-from winwheels.tools import kits
+from winwheels.tools import kits, visual_studio
 
 _COMPLETE = "winwheels-complete"
 _VC = f"{INSTALLATION}/VC"
@@ -83,7 +83,8 @@ def _make(root: Path, digest: str) -> None:
         for file in contents:
             shutil.copy(file, root / folder)
     script = (sdk.HERE / "vcvarsall.bat").read_text("ascii").replace("\n", "\r\n")
-    script = script.format(toolset=TOOLSET, sdk=SDK, digest=digest)
+    script = script.format(toolset=TOOLSET, sdk=SDK)
     files.write(root / _VC / "Auxiliary/Build/vcvarsall.bat", script)
+    files.write(root / INSTALLATION / visual_studio.STAND_IN_FILE, digest)
     files.remove(made.scratch)
     (root / _COMPLETE).touch()

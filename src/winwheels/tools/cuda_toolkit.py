@@ -85,7 +85,6 @@ def add_to(env: dict[str, str], version: str) -> dict[str, str]:
         "CUDA_PATH": str(root),
         f"CUDA_PATH_V{version.replace('.', '_')}": str(root),
         "CUDACXX": (root / "bin" / "nvcc.exe").as_posix(),  # CMake refuses backslashes here
-        "WINWHEELS_USED_CUDA": version,
     }
     if cudnn := find_cudnn(version):
         env |= {"CUDNN_INCLUDE_DIR": str(cudnn["include"]), "CUDNN_LIB_DIR": str(cudnn["lib"])}

@@ -60,8 +60,7 @@ def variables(toolchain: Toolchain, start: dict[str, str]) -> dict[str, str]:
             )
     if runtime := visual_studio.redistributable(instance, toolset):
         env["VCTOOLSREDISTDIR"] = f"{runtime}\\"
-    used = {"VISUAL_STUDIO": instance.version, "TOOLSET": toolset, "SDK": toolchain.sdk}
-    return env | {f"WINWHEELS_USED_{name}": value for name, value in used.items() if value}
+    return env
 
 
 @cache

@@ -16,6 +16,7 @@ from winwheels.system import process
 _RELEASES = {f"14.{30 + minor}": f"17.{minor}" for minor in range(15)}
 # Others, such as SQL Server Management Studio, use the same installer and have no compiler.
 _PRODUCTS = ("BuildTools", "Community", "Professional", "Enterprise")
+STAND_IN_FILE = "winwheels-stand-in.txt"  # in the installation that a rehearsal has
 ADD_ENGLISH = "Add the English language pack in the Visual Studio Installer."
 
 
@@ -64,6 +65,12 @@ def instances() -> list[Instance]:
             "Repair the Visual Studio Installer, or name the installation with --visual-studio.",
         ) from None
     return sorted(found, key=lambda instance: numbers(instance.version), reverse=True)
+
+
+def stand_in_digest(instance: Instance) -> str:
+    """Empty for a real Visual Studio."""
+    file = instance.path / STAND_IN_FILE
+    return file.read_text("ascii") if file.is_file() else ""
 
 
 def sdks() -> list[str]:

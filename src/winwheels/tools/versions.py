@@ -1,0 +1,16 @@
+"""The versions of the tools that a build takes from the machine, and not from a lock."""
+
+from winwheels.formats.toolchain import Toolchain
+from winwheels.tools import visual_studio
+
+
+def machine_versions(toolchain: Toolchain, cuda: str) -> dict[str, str]:
+    """By their keys in the manifest's `tools`. What is not used, or not known, is left out."""
+    versions = {"cuda": cuda}
+    if toolchain.toolset:
+        instance, toolset = visual_studio.find(toolchain)
+        versions["visual_studio"] = instance.version
+        versions["toolset"] = toolset
+        versions["sdk"] = toolchain.sdk
+        versions["stand_in"] = visual_studio.stand_in_digest(instance)
+    return {name: version for name, version in versions.items() if version}
