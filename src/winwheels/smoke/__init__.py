@@ -28,26 +28,33 @@ def _inputs(plan: Plan, before: Outcome) -> Inputs:
 
 def _own_tests(plan: Plan) -> Inputs:
     smoke = plan.smoke
-    chosen = {"tests": smoke.tests, "deselect": smoke.deselect, "options": smoke.options}
-    source = files.digest([s.pin for s in plan.sources], [patch.sha256 for patch in plan.patches])
-    inputs = {f"`smoke-{key}`": files.digest(value) for key, value in chosen.items()}
-    return inputs | {"the source": source} if smoke.tests else {}
+    if not smoke.tests:
+        return {}
+    pins = [source.pin for source in plan.sources]
+    patches = [patch.sha256 for patch in plan.patches]
+    return {
+        "`smoke-tests`": files.digest(smoke.tests),
+        "`smoke-deselect`": files.digest(smoke.deselect),
+        "`smoke-options`": files.digest(smoke.options),
+        "the source": files.digest(pins, patches),
+    }
 
 
 def summary(report: dict[str, Any]) -> str:
+    """A line of counts, and one for each test that was not run."""
     counts = Counter(test["result"] for test in report["tests"])
-    tally = ", ".join(
-        f"{counts[result]} {result}" for result in ("passed", "not run") if counts[result]
-    )
-    skipped = [
-        f"not run: {t['name']}: {t['detail']}" for t in report["tests"] if t["result"] == "not run"
-    ]
+    tally = [f"{counts[result]} {result}" for result in ("passed", "not run") if counts[result]]
+    skipped = []
+    for test in report["tests"]:
+        if test["result"] == "not run":
+            skipped.append(f"not run: {test['name']}: {test['detail']}")
     if len(skipped) > _MOST_SKIPPED:
         skipped[_MOST_SKIPPED - 1 :] = ["the manifest has the others that were not run"]
-    return "\n".join([f"{tally} on {report['platform']}", *skipped])
+    return "\n".join([f"{', '.join(tally)} on {report['platform']}", *skipped])
 
 
 def _run(plan: Plan, before: Outcome) -> Outcome:
+    # Imported here, since every command loads this file, even with nothing to do.
     from winwheels.smoke.session import smoke
 
     report = smoke(plan, before.wheel, needed_wheels(plan))

@@ -18,17 +18,7 @@ def build(plan: Plan, folder: Path, prefix: Path) -> Path:
     env = tool_environment(plan)
     setup.copy_files(plan)
     programs, build_folder, log = folder / "programs", folder / "b", plan.folders.log("smoke")
-    # The toolchain's settings, and none of the recipe's: the package has to bring what it needs.
-    options = {n: expand(plan.options[n], env) for n in plan.toolchain.options} | {
-        "CMAKE_BUILD_TYPE": "Release",
-        "CMAKE_MAKE_PROGRAM": plan.kits.build.program("ninja").as_posix(),
-        "CMAKE_PREFIX_PATH": prefix.as_posix(),
-        "CMAKE_RUNTIME_OUTPUT_DIRECTORY": programs.as_posix(),
-    }
-    if plan.request.quick:
-        options["CMAKE_CXX_FLAGS_RELEASE"] = " ".join(["-DNDEBUG", *plan.toolchain.quick_flags])
-    if plan.toolchain.cmake_file:
-        options["CMAKE_TOOLCHAIN_FILE"] = plan.env["CMAKE_TOOLCHAIN_FILE"]
+    options = _options(plan, env, prefix, programs)
     cmake = plan.kits.build.program("cmake")
     defines = [f"-D{name}={value}" for name, value in options.items()]
     commands: list[list[str | Path]] = [
@@ -41,12 +31,32 @@ def build(plan: Plan, folder: Path, prefix: Path) -> Path:
         if code is None:
             raise stage.out_of_time("during the smoke tests")
         if code:
-            found = explain(log, start)
-            raise SmokeError(
-                "A CMake project cannot be built against the installed wheel"
-                + (f":\n{found.excerpt}" if found else "."),
-                (f"{found.cause} {found.fix}\n" if found else "") + f"Whole log: {log}",
-            )
+            raise _failure(log, start)
     # A program may need a part of the C++ runtime that the library does not, and so does not ship.
     vendor(plan, programs, env, besides=(dll.name for dll in prefix.rglob("*.dll")))
     return programs
+
+
+def _options(plan: Plan, env: dict[str, str], prefix: Path, programs: Path) -> dict[str, str]:
+    """The toolchain's, and none of the recipe's: the package has to bring what it needs."""
+    options = {name: expand(plan.options[name], env) for name in plan.toolchain.options}
+    options |= {
+        "CMAKE_BUILD_TYPE": "Release",
+        "CMAKE_MAKE_PROGRAM": plan.kits.build.program("ninja").as_posix(),
+        "CMAKE_PREFIX_PATH": prefix.as_posix(),
+        "CMAKE_RUNTIME_OUTPUT_DIRECTORY": programs.as_posix(),
+    }
+    if plan.request.quick:
+        options["CMAKE_CXX_FLAGS_RELEASE"] = " ".join(["-DNDEBUG", *plan.toolchain.quick_flags])
+    if plan.toolchain.cmake_file:
+        options["CMAKE_TOOLCHAIN_FILE"] = plan.env["CMAKE_TOOLCHAIN_FILE"]
+    return options
+
+
+def _failure(log: Path, start: int) -> SmokeError:
+    """`start` is where the failed command begins in the log."""
+    cause = "A CMake project cannot be built against the installed wheel"
+    found = explain(log, start)
+    if not found:
+        return SmokeError(f"{cause}.", f"Whole log: {log}")
+    return SmokeError(f"{cause}:\n{found.excerpt}", f"{found.cause} {found.fix}\nWhole log: {log}")

@@ -24,18 +24,23 @@ class PytestSettings(NamedTuple):
     values: dict[str, Any] = {}
 
     def words(self, key: str) -> list[str]:
+        """A setting that is a list, or a string which pytest splits as a shell would."""
         value = self.values.get(key, [])
-        with suppress(ValueError):  # an unclosed quote, which pytest will report
-            return shlex.split(value, comments=True) if isinstance(value, str) else list(value)
-        return []
+        if not isinstance(value, str):
+            return list(value)
+        try:
+            return shlex.split(value, comments=True)
+        except ValueError:  # an unclosed quote, which pytest will report
+            return []
 
 
 def pytest_settings(read: Callable[[str], str]) -> PytestSettings:
     """`read` gives the text of one of the project's files, or '' if it has no such file."""
     for name, section in _FILES.items():
-        values = (
-            _of_toml(read(name), section) if "toml" in name else ini_section(read(name), section)
-        )
+        if name.endswith(".toml"):
+            values = _of_toml(read(name), section)
+        else:
+            values = ini_section(read(name), section)
         if values is not None:
             return PytestSettings(name, values)
     return PytestSettings()
@@ -55,4 +60,6 @@ def ini_section(text: str, section: str) -> dict[str, Any] | None:
     parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
     with suppress(configparser.Error):  # what stands before the faulty line has been read
         parser.read_string(text)
-    return {k: v or "" for k, v in parser[section].items()} if section in parser else None
+    if section not in parser:
+        return None
+    return {key: value or "" for key, value in parser[section].items()}

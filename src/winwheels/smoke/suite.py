@@ -23,6 +23,8 @@ from winwheels.system.text import read_text
 from winwheels.tools.wine import windows_path
 
 _PLUGIN_MODULE = "winwheels_plugin"
+# A file of a wheel that is a top module or lies in a package, unlike those of NAME-1.0.dist-info.
+_IMPORTABLE = re.compile(r"(?P<top>\w+)(/|\.py$|\..*pyd$)")
 
 
 def copy_source(plan: Plan, folder: Path) -> None:
@@ -39,6 +41,8 @@ def copy_source(plan: Plan, folder: Path) -> None:
 
 
 class Suite:
+    """The tests that `smoke-tests` names. `folder` is the smoke run's, after `copy_source`."""
+
     def __init__(self, plan: Plan, folder: Path, site_packages: Path) -> None:
         self.plan, self.folder, self.site_packages = plan, folder, site_packages
         self.project = folder / "s" / plan.subdirectory
@@ -49,33 +53,44 @@ class Suite:
         """The wheel must be installed. Gives pytest's options and paths, to run in `project`."""
         smoke = self.plan.smoke
         names = [name for name, _ in files.walk(self.project)]
-        with zipfile.ZipFile(wheel) as archive:
-            shipped = [n for n in archive.namelist() if re.match(r"\w+(/|\.py$|\..*pyd$)", n)]
-        tests = list(dict.fromkeys(t for entry in smoke.tests for t in self._find(entry, names)))
+        shipped = _importable_files(wheel)
+        tests: list[str] = []
+        for entry in smoke.tests:
+            tests += self._find(entry, names)
+        tests = list(dict.fromkeys(tests))
         packages = copies_of_the_wheel(names, shipped, tests)
         paths = [self._put_in_place(test, packages, names) for test in tests]
         for package in packages:
             files.remove(self.project / package)
+        self._add_plugin(packages, modules=set(shipped.values()))
+        # pytest gives clear names only to the tests below its root folder.
+        root = self.folder
+        if all(self.project in path.parents for path in paths):
+            root = self.project
+        return [*self._options(), f"--rootdir={windows_path(root)}", *smoke.options], paths
+
+    def _add_plugin(self, packages: Collection[str], modules: set[str]) -> None:
+        # Each folder that tests run from, with its name in the source. The first that fits counts.
         places = [(self.site_packages / PurePosixPath(name).name, name) for name in packages]
         places += [(self.project, ""), (self.site_packages, "")]
         settings = {
             "places": [(windows_path(folder), name) for folder, name in places],
-            "deselect": [_with_slashes(entry) for entry in smoke.deselect],
-            "modules": sorted({re.split("[./]", name)[0] for name in shipped}),
+            "deselect": [_with_slashes(entry) for entry in self.plan.smoke.deselect],
+            "modules": sorted(modules),
             "site-packages": windows_path(self.site_packages),
             "results": windows_path(self.results_file),
         }
         files.write(self._settings, json.dumps(settings))
         files.write(self.site_packages / f"{_PLUGIN_MODULE}.py", PLUGIN.read_bytes())
-        # pytest gives clear names only to the tests below its root folder.
-        root = self.project if all(self.project in path.parents for path in paths) else self.folder
-        return [*self._options(), f"--rootdir={windows_path(root)}", *smoke.options], paths
 
     def _find(self, entry: str, names: list[str]) -> list[str]:
         """The files and folders that an entry of `smoke-tests` names."""
-        known = {str(p) for name in map(PurePosixPath, names) for p in (name, *name.parents[:-1])}
-        depth = entry.count("/")
-        found = sorted(n for n in known if n.count("/") == depth and fnmatchcase(n, entry))
+        known = set(names)
+        for name in names:
+            known.update(map(str, PurePosixPath(name).parents[:-1]))
+        depth = entry.count("/")  # or a * would also match slashes
+        at_depth = [name for name in known if name.count("/") == depth]
+        found = sorted(name for name in at_depth if fnmatchcase(name, entry))
         if not found:
             raise RecipeError(
                 f"`smoke-tests` names '{entry}', which is not in the source of {self.plan.recipe}.",
@@ -84,10 +99,14 @@ class Suite:
         return found
 
     def _put_in_place(self, test: str, packages: Collection[str], names: list[str]) -> Path:
+        """Gives the path that the test runs from."""
+        for package in packages:
+            if _within(test, package):
+                return self._put_in_package(test, package, names)
+        return self.project / test
+
+    def _put_in_package(self, test: str, package: str, names: list[str]) -> Path:
         """Tests join the installed package if it lacks them. They replace none of its files."""
-        package = next((package for package in packages if _within(test, package)), None)
-        if package is None:
-            return self.project / test
         root = PurePosixPath(package).parent
         conftests = [str(folder / "conftest.py") for folder in PurePosixPath(test).parents]
         for name in names:
@@ -106,8 +125,10 @@ class Suite:
             path = self.project / name
             return read_text(path, 1 << 20, stray_bytes="replace") if path.is_file() else ""
 
-        if not (settings := pytest_settings(read).file):  # or pytest would look in folders above
-            files.write(self.project / (settings := "pytest.ini"), "[pytest]\n")
+        settings = pytest_settings(read).file
+        if not settings:  # without a file, pytest would look in the folders above
+            settings = "pytest.ini"
+            files.write(self.project / settings, "[pytest]\n")
         return [
             *("-p", _PLUGIN_MODULE, f"--winwheels={windows_path(self._settings)}", "-c", settings),
             *("-o", "addopts=", "-o", "required_plugins=", "-q", "--tb=short", "--color=no"),
@@ -131,24 +152,39 @@ class Suite:
         return text
 
 
+def _importable_files(wheel: Path) -> dict[str, str]:
+    """Each with the name of its top module."""
+    importable = {}
+    with zipfile.ZipFile(wheel) as archive:
+        for name in archive.namelist():
+            if found := _IMPORTABLE.match(name):
+                importable[name] = found["top"]
+    return importable
+
+
 def copies_of_the_wheel(names: Iterable[str], shipped: Iterable[str], tests: list[str]) -> set[str]:
     """The folders and files of the source that could be imported in place of the wheel's."""
     modules = {name for name in shipped if name.endswith(".py")}
-    found = set()
-    for parts in (name.split("/") for name in names):
+    copies = set()
+    for name in names:
+        parts = name.split("/")
         for start in range(len(parts)):
             root = "/".join(parts[:start])
             if any(_within(root, test) for test in tests):  # such as tests/PACKAGE/__init__.py
                 break
             if "/".join(parts[start:]) in modules:
-                found.add("/".join(parts[: start + 1]))
+                copies.add("/".join(parts[: start + 1]))
                 break
-    return {name for name in found if not any(name.startswith(f"{other}/") for other in found)}
+    outermost = set()
+    for name in copies:
+        if not any(name.startswith(f"{other}/") for other in copies):
+            outermost.add(name)
+    return outermost
 
 
 def _with_slashes(entry: str) -> str:
-    file, *rest = entry.partition("::")
-    return "".join([PureWindowsPath(file).as_posix(), *rest])
+    file, separator, test = entry.partition("::")
+    return PureWindowsPath(file).as_posix() + separator + test
 
 
 def _within(name: str, folder: str) -> bool:

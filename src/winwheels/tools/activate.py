@@ -31,8 +31,10 @@ def activate(
     env = _with_whole_paths(toolchain, kit, home, temp, cuda)
     for name in ("CC", "CXX"):
         compiler = Path(env.get(name, ""))
-        found = " " in str(compiler) and shutil.which(compiler.stem, path=env["PATH"])
-        if found and compiler.exists() and compiler.samefile(found):
+        if " " not in str(compiler) or not compiler.exists():
+            continue
+        on_path = shutil.which(compiler.stem, path=env["PATH"])
+        if on_path and compiler.samefile(on_path):
             env[name] = compiler.stem
     return env
 
@@ -53,13 +55,19 @@ def _with_whole_paths(
         env = cuda_toolkit.add_to(env, cuda) | _NVCC
     env = environment.with_path(env, (environment.expand(p, env) for p in toolchain.path))
     env |= {name.upper(): environment.expand(value, env) for name, value in toolchain.env.items()}
-    if toolchain.toolset and not shutil.which(compiler := env.get("CXX", "cl"), path=env["PATH"]):
+    if toolchain.toolset:
+        _require_compiler(toolchain, env)
+    return env
+
+
+def _require_compiler(toolchain: Toolchain, env: dict[str, str]) -> None:
+    compiler = env.get("CXX", "cl")
+    if not shutil.which(compiler, path=env["PATH"]):
         instance = visual_studio.find(toolchain).instance
         command = toolchain.install or visual_studio.install_command(toolchain, instance)
         raise MachineError(
             f"The {toolchain.name} toolchain needs {compiler}.", f"Install it: {command}"
         )
-    return env
 
 
 def tool_environment(plan: Plan) -> dict[str, str]:
@@ -82,6 +90,7 @@ def tool_environment(plan: Plan) -> dict[str, str]:
 
 
 def build_environment(plan: Plan) -> dict[str, str]:
+    """The tools' environment with the plan's own variables."""
     env = tool_environment(plan)
     return env | {name: environment.expand(value, env) for name, value in plan.env.items()}
 
@@ -90,7 +99,7 @@ def activate_alone(toolchain: Toolchain, cuda: str = "", *, offline: bool) -> di
     """A toolchain's environment outside any build."""
     kit, scratch = toolchain_kit(toolchain), places.claim_work() / "tmp"
     kits.fetch([kit], offline=offline)
+    # These may hold placeholders that only a build can fill.
     toolchain = replace(toolchain, runtime=(), licenses=(), runtime_licenses={})
-    return activate(
-        fill_toolchain(toolchain, {"toolchain": kit.prefix}), kit, scratch, scratch, cuda
-    )
+    toolchain = fill_toolchain(toolchain, {"toolchain": kit.prefix})
+    return activate(toolchain, kit, scratch, scratch, cuda)

@@ -8,6 +8,9 @@ from winwheels.errors import MachineError
 from winwheels.formats.cuda import numbers
 from winwheels.tools.environment import with_path
 
+_CUDA_VERSION = re.compile(rb"#define CUDA_VERSION +(?P<number>\d+)")  # 12080 for 12.8
+_CUDNN_FILES = {"include": "cudnn.h", "lib": "cudnn.lib", "bin": "cudnn64_*.dll"}
+
 
 def _programs() -> Path:
     return Path(os.environ.get("PROGRAMFILES", "C:/Program Files"))
@@ -15,23 +18,34 @@ def _programs() -> Path:
 
 def installed() -> dict[str, Path]:
     """Each toolkit by the version in its own header: a variable's name can lie."""
-    named = [
-        Path(value)
-        for name, value in os.environ.items()
-        if name.startswith(("CUDA_PATH", "CUDA_HOME"))
-    ]
-    found: dict[str, Path] = {}
-    for root in (*named, *sorted(_programs().glob("NVIDIA GPU Computing Toolkit/CUDA/*"))):
-        header = root / "include" / "cuda.h"
-        is_whole = header.is_file() and (root / "bin" / "nvcc.exe").is_file()
-        if is_whole and (number := re.search(rb"#define CUDA_VERSION +(\d+)", header.read_bytes())):
-            major, rest = divmod(int(number[1]), 1000)
-            found.setdefault(f"{major}.{rest // 10}", root)
-    return found
+    roots = []
+    for name, value in os.environ.items():
+        if name.startswith(("CUDA_PATH", "CUDA_HOME")):
+            roots.append(Path(value))
+    roots += sorted(_programs().glob("NVIDIA GPU Computing Toolkit/CUDA/*"))
+    toolkits: dict[str, Path] = {}
+    for root in roots:
+        if version := _version_of(root):
+            toolkits.setdefault(version, root)
+    return toolkits
+
+
+def _version_of(root: Path) -> str | None:
+    """None unless the folder holds a whole toolkit."""
+    header = root / "include" / "cuda.h"
+    if not (header.is_file() and (root / "bin" / "nvcc.exe").is_file()):
+        return None
+    defined = _CUDA_VERSION.search(header.read_bytes())
+    if not defined:
+        return None
+    major, rest = divmod(int(defined["number"]), 1000)
+    return f"{major}.{rest // 10}"
 
 
 def require(version: str) -> Path:
-    if version not in (toolkits := installed()):
+    """Gives the toolkit's folder."""
+    toolkits = installed()
+    if version not in toolkits:
         raise MachineError(
             f"CUDA {version} is not installed. This machine has {', '.join(toolkits) or 'none'}.",
             f"Install it: winget install Nvidia.CUDA --version {version}. If it is in an unusual "
@@ -45,24 +59,28 @@ def find_cudnn(version: str) -> dict[str, Path] | None:
 
     It is unzipped anywhere, copied into the toolkit, or installed with a folder for each CUDA.
     """
-    named = [
-        Path(os.environ[name]) for name in ("CUDNN_ROOT", "CUDNN_PATH") if os.environ.get(name)
-    ]
-    standard = sorted(
-        _programs().glob("NVIDIA/CUDNN/*"), key=lambda p: numbers(p.name), reverse=True
-    )
-    major = version.split(".")[0]
-    parts = {"include": "cudnn.h", "lib": "cudnn.lib", "bin": "cudnn64_*.dll"}
-    for root in (*named, require(version), *standard):
-        found = {
-            part: file.parent
-            for part, name in parts.items()
-            for inner in ("", "x64/", f"{major}.*/", f"{major}.*/x64/")
-            for file in sorted(root.glob(f"{part}/{inner}{name}"))
-        }
-        if len(found) == len(parts):
-            return found
+    roots = []
+    for variable in ("CUDNN_ROOT", "CUDNN_PATH"):
+        if os.environ.get(variable):
+            roots.append(Path(os.environ[variable]))
+    roots.append(require(version))
+    releases = _programs().glob("NVIDIA/CUDNN/*")
+    roots += sorted(releases, key=lambda folder: numbers(folder.name), reverse=True)
+    for root in roots:
+        folders = _cudnn_folders(root, cuda_major=version.split(".")[0])
+        if folders.keys() == _CUDNN_FILES.keys():
+            return folders
     return None
+
+
+def _cudnn_folders(root: Path, cuda_major: str) -> dict[str, Path]:
+    """The last match counts: the most specific layout, and in it the last CUDA by name."""
+    folders = {}
+    for part, name in _CUDNN_FILES.items():
+        for layout in ("", "x64/", f"{cuda_major}.*/", f"{cuda_major}.*/x64/"):
+            for file in sorted(root.glob(f"{part}/{layout}{name}")):
+                folders[part] = file.parent
+    return folders
 
 
 def require_cudnn(version: str) -> None:
@@ -74,8 +92,10 @@ def require_cudnn(version: str) -> None:
 
 
 def dll_folders(version: str) -> list[Path]:
-    root, cudnn = require(version), find_cudnn(version)
-    folders = [root / "bin", root / "bin" / "x64", *([cudnn["bin"]] if cudnn else [])]
+    root = require(version)
+    folders = [root / "bin", root / "bin" / "x64"]
+    if cudnn := find_cudnn(version):
+        folders.append(cudnn["bin"])
     return [folder for folder in dict.fromkeys(folders) if folder.is_dir()]
 
 

@@ -13,9 +13,11 @@ _WINDOWS_FACTS = (
     "SYSTEMROOT SYSTEMDRIVE WINDIR PROGRAMFILES PROGRAMFILES(X86) PROGRAMW6432 PROGRAMDATA "
     "COMMONPROGRAMFILES COMMONPROGRAMFILES(X86) NUMBER_OF_PROCESSORS PROCESSOR_ARCHITECTURE OS"
 )
+_VARIABLE = re.compile(r"\{env:(?P<name>[\w()]+)\}")
 
 
 def bare(home: Path, temp: Path) -> dict[str, str]:
+    """The least that a program needs on this host."""
     env = {"HOME": str(home), "TMPDIR": str(temp), "TEMP": str(temp), "TMP": str(temp)}
     env["PIP_CONFIG_FILE"] = os.devnull
     if places.HOST == "linux":
@@ -35,21 +37,22 @@ def bare(home: Path, temp: Path) -> dict[str, str]:
 
 
 def with_path(env: dict[str, str], folders: Iterable[str | Path]) -> dict[str, str]:
-    return env | {
-        "PATH": os.pathsep.join([*(str(Path(folder)) for folder in folders), env["PATH"]])
-    }
+    """`env` with these folders at the front of its PATH."""
+    front = [str(Path(folder)) for folder in folders]
+    return env | {"PATH": os.pathsep.join([*front, env["PATH"]])}
 
 
 def expand(text: str, env: dict[str, str]) -> str:
     """Fill in each {env:NAME}, with forward slashes so that CMake takes a path."""
 
     def value(match: re.Match[str]) -> str:
-        found = env.get(match[1], env.get(match[1].upper()))
+        name = match["name"]
+        found = env.get(name, env.get(name.upper()))
         if found is None:
             raise MachineError(
-                f"'{text}' needs the variable {match[1]}, which the toolchain does not set.",
+                f"'{text}' needs the variable {name}, which the toolchain does not set.",
                 "`doit shell` shows the toolchain's variables; `doit doctor` what it lacks.",
             )
         return found.replace("\\", "/").rstrip("/")
 
-    return re.sub(r"\{env:([\w()]+)\}", value, text)
+    return _VARIABLE.sub(value, text)

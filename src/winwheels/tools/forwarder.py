@@ -12,9 +12,8 @@ _DIRECTORY_SIZE = 40
 def forwarding_dll(name: str, function: str, target: str) -> bytes:
     """`target` is `MODULE.FUNCTION`."""
     exports = _export_table(name, function, target)
-    return _headers(len(exports)).ljust(_FILE_ALIGNMENT, b"\0") + exports.ljust(
-        _FILE_ALIGNMENT, b"\0"
-    )
+    headers = _headers(len(exports))
+    return headers.ljust(_FILE_ALIGNMENT, b"\0") + exports.ljust(_FILE_ALIGNMENT, b"\0")
 
 
 def _export_table(name: str, function: str, target: str) -> bytes:

@@ -31,15 +31,22 @@ _TIME = 946_684_800 * 10**9
 
 def _is_usable(kit: Kit) -> bool:
     """A copy may not be: zip forgets what may be run, and a virtual environment cannot move."""
-    programs, settings = kit.prefix / "bin", kit.prefix / "pyvenv.cfg"
-    if not (kit.prefix / _COMPLETE).exists():
+    if not (kit.prefix / _COMPLETE).exists() or _is_moved_venv(kit.prefix):
         return False
-    if settings.exists():
-        made = re.search("--without-pip (.*)", settings.read_text("utf-8", "replace"))
-        if made and Path(made[1]).resolve() != kit.prefix.resolve():
-            return False
-    names = [name for name in programs.glob("*") if not name.is_symlink()]
-    return not names or any(os.access(name, os.X_OK) for name in names)
+    programs = [path for path in kit.prefix.glob("bin/*") if not path.is_symlink()]
+    return not programs or any(os.access(path, os.X_OK) for path in programs)
+
+
+def _is_moved_venv(prefix: Path) -> bool:
+    """pyvenv.cfg records the command that made the environment, which ends with its folder."""
+    settings = prefix / "pyvenv.cfg"
+    if not settings.exists():
+        return False
+    for line in settings.read_text("utf-8", "replace").split("\n"):
+        _, is_command, made_in = line.partition("--without-pip ")
+        if is_command:
+            return Path(made_in).resolve() != prefix.resolve()
+    return False
 
 
 def _put_to_use(kit: Kit) -> None:
@@ -68,14 +75,16 @@ def _is_intact(kit: Kit) -> bool:
 def fetch(kits: Iterable[Kit], more: Iterable[Source] = (), *, offline: bool) -> None:
     """Download, all at once, what is not installed yet or has to be installed again."""
     absent = [kit for kit in dict.fromkeys(kits) if not _is_intact(kit)]
-    gathered = gather(
-        [*(package for kit in absent for package in kit.packages), *more], offline=offline
-    )
+    packages: list[Source] = []
+    for kit in absent:
+        packages += kit.packages
+    gathered = gather([*packages, *more], offline=offline)
     if gathered.downloaded:
         console.say(f"{size_text(gathered.downloaded)} downloaded and verified", "tools")
 
 
 def install(kit: Kit) -> None:
+    """Unpack a kit that `fetch` has downloaded, unless it is installed."""
     if kit.packages:
         with files.locked(kit.prefix):
             if not _is_usable(kit):
@@ -88,31 +97,37 @@ def _unpack(kit: Kit) -> None:
     console.say(f"installing {kit.prefix.name}", "tools")
     with files.staged(kit.prefix) as partial, closing(Tree(partial / "unpack")) as tree:
         for package in kit.packages:
-            own = f"info/{package.name.rsplit('-', 2)[0]}"
-            before = set(tree.files)
-            tree.add(package)
-            for name in set(tree.files) - before:
-                if name.startswith("info/"):
-                    tree.files[own + name.removeprefix("info")] = tree.files.pop(name)
+            _add_package(tree, package)
         if places.HOST == "windows":
             tree.copy_links(8)
+        is_windows_python = "python.exe" in tree.files
         for name in tree.files:
-            aside = "python.exe" in tree.files and _REDISTRIBUTABLE.fullmatch(
-                posixpath.basename(name)
-            )
-            tree.place(name, partial / (f"redist/{aside[0]}" if aside else name))
-        _link(partial, tree.links if places.HOST == "linux" else {})
+            file = posixpath.basename(name)
+            if is_windows_python and _REDISTRIBUTABLE.fullmatch(file):
+                tree.place(name, partial / "redist" / file)
+            else:
+                tree.place(name, partial / name)
+        if places.HOST == "linux":
+            _link(partial, tree.links)
         (partial / _COMPLETE).touch()
+
+
+def _add_package(tree: Tree, package: Source) -> None:
+    """Every conda package has an info/ folder, so each one's goes to info/NAME/."""
+    project = package.name.rsplit("-", 2)[0]
+    before = set(tree.files)
+    tree.add(package)
+    for name in set(tree.files) - before:
+        if name.startswith("info/"):
+            tree.files[f"info/{project}/{name.removeprefix('info/')}"] = tree.files.pop(name)
 
 
 def _link(prefix: Path, links: dict[str, str]) -> None:
     """Links come after all files, and none goes through another: nothing lands outside."""
     for name, destination in links.items():
         path = prefix / name
-        if (
-            not any(parent.as_posix() in links for parent in Path(name).parents)
-            and not path.exists()
-        ):
+        is_below_a_link = any(parent.as_posix() in links for parent in Path(name).parents)
+        if not is_below_a_link and not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.symlink_to(posixpath.normpath(destination))
 
@@ -151,9 +166,12 @@ def _make_venv(venv: Kit, python: Kit) -> None:
     console.say(f"installing {venv.prefix.name}", "tools")
     # A virtual environment cannot be moved, so a marker says that it is whole.
     scratch = files.fresh_folder(venv.prefix) / "scratch"
-    house = wheelhouse(venv.packages, scratch)
-    foreign = [one for one in house if places.HOST == "linux" and target.WHEEL_TAG in one.name]
-    wheels = [one for one in house if one not in foreign]
+    wheels, foreign = [], []
+    for wheel in wheelhouse(venv.packages, scratch):
+        if places.HOST == "linux" and target.WHEEL_TAG in wheel.name:
+            foreign.append(wheel)
+        else:
+            wheels.append(wheel)
     pip: list[str | Path] = [venv.program("python"), bundled_pip(python), "--isolated"]
     commands: list[list[str | Path]] = [
         [interpreter(python), "-m", "venv", "--without-pip", venv.prefix],

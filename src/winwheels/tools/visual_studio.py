@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from winwheels.system import process
 
 # The Visual Studio 2022 release of each toolset, which is part of its component's id.
 _RELEASES = {f"14.{30 + minor}": f"17.{minor}" for minor in range(15)}
+_RELEASES["14.29"] = "16.11"  # the last one of Visual Studio 2019
+_FIRST_WINDOWS_11_BUILD = 22000
 # Others, such as SQL Server Management Studio, use the same installer and have no compiler.
 _PRODUCTS = ("BuildTools", "Community", "Professional", "Enterprise")
 STAND_IN_FILE = "winwheels-stand-in.txt"  # in the installation that a rehearsal has
@@ -74,19 +77,22 @@ def stand_in_digest(instance: Instance) -> str:
 
 
 def sdks() -> list[str]:
+    """The versions of the installed Windows SDKs, oldest first."""
     roots = [_programs() / "Windows Kits" / "10"]
     if sys.platform == "win32":
-        import contextlib
         import winreg
 
         name, view = r"SOFTWARE\Microsoft\Windows Kits\Installed Roots", winreg.KEY_WOW64_32KEY
         with (
-            contextlib.suppress(OSError),
+            suppress(OSError),
             winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, name, 0, winreg.KEY_READ | view) as key,
         ):
             roots.append(Path(winreg.QueryValueEx(key, "KitsRoot10")[0]))
-    headers = (header for root in roots for header in root.glob("Include/*/um/Windows.h"))
-    return sorted({header.parents[1].name for header in headers}, key=numbers)
+    versions = set()
+    for root in roots:
+        for header in root.glob("Include/*/um/Windows.h"):
+            versions.add(header.parents[1].name)
+    return sorted(versions, key=numbers)
 
 
 def redistributable(instance: Instance, toolset: str) -> Path | None:
@@ -95,24 +101,32 @@ def redistributable(instance: Instance, toolset: str) -> Path | None:
     vcvars names the installation's default folder whatever the toolset, and none if that is gone.
     """
     release = numbers(toolset)[:2]
-    runtimes = instance.path.glob(f"VC/Redist/MSVC/*/{target.MACHINE}/Microsoft.VC*.CRT")
-    found = (crt.parents[1] for crt in runtimes)
-    return max(
-        (folder for folder in found if numbers(folder.name)[:2] >= release),
-        key=lambda folder: (numbers(folder.name)[:2] == release, numbers(folder.name)),
-        default=None,
-    )
+    own, newer = [], []
+    for crt in instance.path.glob(f"VC/Redist/MSVC/*/{target.MACHINE}/Microsoft.VC*.CRT"):
+        folder = crt.parents[1]
+        if numbers(folder.name)[:2] == release:
+            own.append(folder)
+        elif numbers(folder.name)[:2] > release:
+            newer.append(folder)
+    return max(own or newer, key=lambda folder: numbers(folder.name), default=None)
+
+
+def _components(toolchain: Toolchain) -> list[str]:
+    """What the toolchain needs, by the ends of the installer's ids."""
+    components = ["VC.Tools.x86.x64"]
+    toolset = ".".join(toolchain.toolset.split(".")[:2])
+    if toolset in _RELEASES:
+        components.append(f"VC.{toolset}.{_RELEASES[toolset]}.x86.x64")
+    build = numbers(toolchain.sdk)[2]
+    windows = 11 if build >= _FIRST_WINDOWS_11_BUILD else 10
+    components += ["VC.Redist.14.Latest", f"Windows{windows}SDK.{build}"]
+    return [*components, *toolchain.components]
 
 
 def install_command(toolchain: Toolchain, instance: Instance | None) -> str:
-    toolset = ".".join(toolchain.toolset.split(".")[:2])
-    compiler = f"VC.{toolset}.{_RELEASES[toolset]}.x86.x64" if toolset in _RELEASES else None
-    if toolset == "14.29":
-        compiler = "VC.14.29.16.11.x86.x64"
-    build = numbers(toolchain.sdk)[2]
-    sdk = f"Windows{11 if build >= 22000 else 10}SDK.{build}"
-    parts = ["VC.Tools.x86.x64", compiler, "VC.Redist.14.Latest", sdk, *toolchain.components]
-    adding = " ".join(f"--add Microsoft.VisualStudio.Component.{part}" for part in parts if part)
+    """The command that adds the toolchain's parts to `instance`, or to a new installation."""
+    components = _components(toolchain)
+    adding = " ".join(f"--add Microsoft.VisualStudio.Component.{name}" for name in components)
     adding += " --addProductLang en-US"  # ccache and Inductor read cl's messages
     if instance:
         # With --passive, setup.exe would not ask for administrator rights, and fail in silence.
@@ -131,31 +145,44 @@ def _restart(known: list[Instance]) -> str:
 
 
 def find(toolchain: Toolchain) -> Found:
-    known = instances() if not toolchain.visual_studio else []
+    """The newest installation that has the toolchain's toolset. Raises unless its SDK is here."""
     if toolchain.visual_studio:
         known = [_instance(Path(toolchain.visual_studio), "")]
-    wanted = toolchain.toolset.split(".")
-    fitting = [
-        Found(instance, toolset)
-        for instance in known
-        for toolset in reversed(instance.toolsets)
-        if toolset.split(".")[: len(wanted)] == wanted
-    ]
-    if not fitting:
-        listing = [f"  {one.path}: {', '.join(one.toolsets) or 'no C++ tools'}" for one in known]
-        other = "Install it"
-        if newest := max((t for one in known for t in one.toolsets), key=numbers, default=""):
-            other = f"Use an installed one with --toolset {newest}, or install {toolchain.toolset}"
-        raise MachineError(
-            "\n".join([f"No Visual Studio here has MSVC toolset {toolchain.toolset}.", *listing]),
-            f"{_restart(known)}{other}: {install_command(toolchain, known[0] if known else None)}",
-        )
-    if toolchain.sdk not in (installed := sdks()):
-        other = "Choose an installed one with --sdk, or install it" if installed else "Install it"
-        raise MachineError(
-            f"Windows SDK {toolchain.sdk} is not among {', '.join(installed)}."
-            if installed
-            else "No Windows SDK is installed.",
-            f"{_restart(known)}{other}: {install_command(toolchain, fitting[0].instance)}",
-        )
-    return fitting[0]
+    else:
+        known = instances()
+    found = _with_toolset(known, toolchain.toolset)
+    if found is None:
+        raise _no_toolset(toolchain, known)
+    installed = sdks()
+    if toolchain.sdk in installed:
+        return found
+    cause, advice = "No Windows SDK is installed.", "Install it"
+    if installed:
+        cause = f"Windows SDK {toolchain.sdk} is not among {', '.join(installed)}."
+        advice = "Choose an installed one with --sdk, or install it"
+    command = install_command(toolchain, found.instance)
+    raise MachineError(cause, f"{_restart(known)}{advice}: {command}")
+
+
+def _with_toolset(known: list[Instance], wanted: str) -> Found | None:
+    """`wanted` may be the start of a version, as 14.44 is of 14.44.35207."""
+    for instance in known:
+        for toolset in reversed(instance.toolsets):
+            if f"{toolset}.".startswith(f"{wanted}."):
+                return Found(instance, toolset)
+    return None
+
+
+def _no_toolset(toolchain: Toolchain, known: list[Instance]) -> MachineError:
+    lines = [f"No Visual Studio here has MSVC toolset {toolchain.toolset}."]
+    toolsets: list[str] = []
+    for instance in known:
+        lines.append(f"  {instance.path}: {', '.join(instance.toolsets) or 'no C++ tools'}")
+        toolsets += instance.toolsets
+    advice = "Install it"
+    if toolsets:
+        newest = max(toolsets, key=numbers)
+        advice = f"Use an installed one with --toolset {newest}, or install {toolchain.toolset}"
+    to_modify = known[0] if known else None
+    command = install_command(toolchain, to_modify)
+    return MachineError("\n".join(lines), f"{_restart(known)}{advice}: {command}")

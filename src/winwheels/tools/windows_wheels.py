@@ -3,7 +3,6 @@
 NumPy has to be the Linux one to be imported, but its headers then have Linux's sizes of types.
 """
 
-import re
 import shutil
 import zipfile
 from collections.abc import Sequence
@@ -13,7 +12,20 @@ from winwheels.formats.lock import project_of
 from winwheels.planning.plan import WINDOWS_WHEELS, Kit
 from winwheels.system import files
 
-_FOR_COMPILERS = re.compile(r"(?!.*\.data/).*\.(h|hh|hpp|hxx|inc|a|lib|pc|ini|cmake)", re.I)
+_FOR_COMPILERS = (".h", ".hh", ".hpp", ".hxx", ".inc", ".a", ".lib", ".pc", ".ini", ".cmake")
+
+
+def _is_for_compilers(member: str) -> bool:
+    """What a wheel has in NAME.data/ is not installed into site-packages."""
+    name = member.lower()
+    return name.endswith(_FOR_COMPILERS) and ".data/" not in name
+
+
+def _remove_for_compilers(wheel: Path, site_packages: Path) -> None:
+    with zipfile.ZipFile(wheel) as archive:
+        for name in archive.namelist():
+            if _is_for_compilers(name):
+                files.remove(site_packages / name)
 
 
 def lay_over(venv: Kit, windows: Sequence[Path], linux: Sequence[Path]) -> None:
@@ -21,14 +33,13 @@ def lay_over(venv: Kit, windows: Sequence[Path], linux: Sequence[Path]) -> None:
     whole = venv.prefix / WINDOWS_WHEELS
     for wheel in windows:
         installed = next(venv.prefix.glob("lib/python3.*/site-packages"))
-        for twin in (one for one in linux if project_of(one.name) == project_of(wheel.name)):
-            with zipfile.ZipFile(twin) as archive:
-                for name in filter(_FOR_COMPILERS.fullmatch, archive.namelist()):
-                    files.remove(installed / name)
+        for twin in linux:
+            if project_of(twin.name) == project_of(wheel.name):
+                _remove_for_compilers(twin, installed)
         with zipfile.ZipFile(wheel) as archive:
             for name in archive.namelist():
                 path = Path(archive.extract(name, whole))
-                if _FOR_COMPILERS.fullmatch(name):
+                if _is_for_compilers(name):
                     copy = installed / path.relative_to(whole)
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(path, copy)

@@ -49,6 +49,7 @@ def find(name: str = "wine") -> str | None:
 
 
 def require() -> tuple[str, str]:
+    """Gives the paths of wine and wineserver."""
     wine, server = find(), find("wineserver")
     if not wine or not server:
         raise MachineError(
@@ -58,7 +59,10 @@ def require() -> tuple[str, str]:
 
 
 def windows_path(path: Path) -> str:
-    return str(path) if places.HOST == "windows" else "Z:" + str(path).replace("/", "\\")
+    """A path of this machine, as a Windows program knows it. Wine's drive Z: is /."""
+    if places.HOST == "windows":
+        return str(path)
+    return "Z:" + str(path).replace("/", "\\")
 
 
 def _this_windows(env: dict[str, str]) -> Windows:
@@ -72,7 +76,8 @@ def _this_windows(env: dict[str, str]) -> Windows:
 
 def _fill_gaps(system: Path) -> None:
     """Whatever Rust builds imports ProcessPrng, which Wine 8.0 lacks."""
-    if not (dll := system / "bcryptprimitives.dll").exists():
+    dll = system / "bcryptprimitives.dll"
+    if not dll.exists():
         files.write(dll, forwarding_dll(dll.name, "ProcessPrng", "advapi32.SystemFunction036"))
 
 
@@ -96,13 +101,15 @@ def _fixed_addresses() -> Iterator[None]:
 def windows(
     env: dict[str, str], prefix: Path | None = None, overrides: Sequence[str] = ()
 ) -> Iterator[Windows]:
+    """On Linux, Wine runs during the block. `overrides` are more entries of WINEDLLOVERRIDES."""
     if places.HOST == "windows":
         yield _this_windows(env)
         return
     wine, server = require()
     prefix = prefix or _usual_prefix()
     # Debian 13's Wine aborts if TMPDIR is set and there is no /run/user/UID, as in a container.
-    env = {name: value for name, value in env.items() if name != "TMPDIR"} | {
+    env = {name: value for name, value in env.items() if name != "TMPDIR"}
+    env |= {
         "WINEPREFIX": str(prefix),
         "WINEDEBUG": "-all",
         "WINEDLLOVERRIDES": ";".join([*_OVERRIDES, *overrides]),
@@ -111,23 +118,26 @@ def windows(
 
     # One user at a time, so that stopping Wine stops only what is ours.
     with files.locked(prefix), _fixed_addresses():
-        complete = prefix / _COMPLETE
         if prefix.exists():
             _run([server, "-k"], env)
         try:
-            if not complete.exists():
-                console.say("setting up Wine", "tools")
-                files.fresh_folder(prefix)
-                _insist([wine, "wineboot", "-i"], env)
-                _insist([wine, "winecfg", "-v", "win10"], env)
-                _run([server, "-k"], env)  # writes the registry
-                complete.touch()
+            if not (prefix / _COMPLETE).exists():
+                _set_up(prefix, wine, server, env)
             _fill_gaps(prefix / "drive_c" / "windows" / "system32")
-            _run([server, "-p60"], env)
+            _run([server, "-p60"], env)  # it stays for 60 s after its last program
             _insist([wine, "cmd", "/c", "exit"], env)
             yield Windows((wine,), env, _version(wine, env), is_wine=True)
         finally:
             _run([server, "-k"], env)
+
+
+def _set_up(prefix: Path, wine: str, server: str, env: dict[str, str]) -> None:
+    console.say("setting up Wine", "tools")
+    files.fresh_folder(prefix)
+    _insist([wine, "wineboot", "-i"], env)
+    _insist([wine, "winecfg", "-v", "win10"], env)
+    _run([server, "-k"], env)  # writes the registry
+    (prefix / _COMPLETE).touch()
 
 
 def check() -> str:
