@@ -30,18 +30,25 @@ def differences(typed: Request, plan: Plan, machine: Machine) -> Iterator[str]:
         yield f"version: {plan.version}, in place of {default.version}"
     ours, theirs = _facts(plan), _facts(real)
     for kind in ours:
-        for heading, one, other in (("left out", theirs, ours), ("added", ours, theirs)):
-            if only := [fact for fact in dict.fromkeys(one[kind]) if fact not in other[kind]]:
-                yield f"{kind} {heading}: {', '.join(only)}"
+        if left_out := _only_in(theirs[kind], ours[kind]):
+            yield f"{kind} left out: {left_out}"
+        if added := _only_in(ours[kind], theirs[kind]):
+            yield f"{kind} added: {added}"
+
+
+def _only_in(facts: list[str], others: list[str]) -> str:
+    return ", ".join(fact for fact in dict.fromkeys(facts) if fact not in others)
 
 
 def _facts(plan: Plan) -> dict[str, list[str]]:
-    def plain(value: str) -> str:
-        return value.replace(plan.folders.root.as_posix(), "{work}")
-
-    ours = "WINWHEELS_"
+    options = []
+    for name, value in plan.options.items():
+        if not name.startswith("WINWHEELS_"):
+            # The two builds have different work folders, which is not worth a line.
+            plain = value.replace(plan.folders.root.as_posix(), "{work}")
+            options.append(f"{name}={plain}")
     return {
         "sources": [source.name for source in plan.sources],
         "patches": [patch.name for patch in plan.patches],
-        "options": [f"{n}={plain(v)}" for n, v in plan.options.items() if not n.startswith(ours)],
+        "options": options,
     }

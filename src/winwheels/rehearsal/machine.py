@@ -35,6 +35,7 @@ _MAIN = (
     "import sys; sys.path[:0] = sys.argv.pop(1).split(';'); "
     "from winwheels.cli.doit import main; main()"
 )
+_WINDOWS_PATH = re.compile(r"\b(?P<root>[YZ]:|C:\\ww)(?P<rest>\\(?!\\)[^'\"`\n]*)")
 
 
 def _prefix() -> Path:
@@ -48,6 +49,8 @@ def _link(path: Path, target: Path | str) -> None:
 
 
 class Machine:
+    """A running Wine, as `started` gives it."""
+
     def __init__(self, windows: Windows) -> None:
         self._windows, self._prefix = windows, Path(windows.env["WINEPREFIX"])
         self._c, self._cache = self._prefix / "drive_c", self._prefix / "cache"
@@ -66,11 +69,15 @@ class Machine:
             files.write(python.prefix / "Lib" / "sitecustomize.py", wine.GAPS_SCRIPT.read_bytes())
         self._adapt_system()
         self._add_studio(stand_in, work)
+        self._add_drives()
+
+    def _add_drives(self) -> None:
         # Wine follows links when it is asked for a real path, so the work folders are really on C:.
         drive = places.rehearsal_work().parent
         for entry in self._c.iterdir():
-            if not (drive / entry.name).exists() or (drive / entry.name).is_symlink():
-                _link(drive / entry.name, entry)
+            link = drive / entry.name
+            if link.is_symlink() or not link.exists():
+                _link(link, entry)
         # The tools get a drive too: CMake wants a short name for one, and gets none below .cache.
         for letter, folder in {"C:": drive, "Y:": self._prefix, "Z:": Path("/")}.items():
             _link(self._prefix / "drives" / letter, folder)
@@ -146,9 +153,9 @@ def linux_paths(line: str) -> str:
 
     def path(found: re.Match[str]) -> str:
         roots = {"Z:": "", "Y:": _prefix(), r"C:\ww": places.rehearsal_work()}
-        return str(roots[found[1]]) + found[2].replace("\\", "/")
+        return str(roots[found["root"]]) + found["rest"].replace("\\", "/")
 
-    return re.sub(r"\b([YZ]:|C:\\ww)(\\(?!\\)[^'\"`\n]*)", path, line)
+    return _WINDOWS_PATH.sub(path, line)
 
 
 @contextmanager

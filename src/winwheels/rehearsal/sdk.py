@@ -27,11 +27,15 @@ LLVM = Source(
     sha256="b49b9277aef97616320b2da259e1f8174c65b0ce2fbe2e8629644a97693402fe",
 )
 CXX_DLL = "msvcp140_libcxx.dll"  # a name that a glob for the Visual C++ runtime matches
-_LIBCXX = re.compile(r"libcxx/(include|src|vendor)/|libc/(shared|hdr|include|src/__support)/")
+_LIBCXX_FOLDERS = (
+    *("libcxx/include/", "libcxx/src/", "libcxx/vendor/"),
+    *("libc/shared/", "libc/hdr/", "libc/include/", "libc/src/__support/"),  # libc++ borrows these
+)
 _LIBCXX_FLAGS = (
     *("/O1", "/EHsc", "/std:c++latest", "-D_LIBCPP_BUILDING_LIBRARY"),
     *("-D_LIBCPP_REMOVE_TRANSITIVE_INCLUDES", "-DLIBC_NAMESPACE=libcxx_libc"),
 )
+# The starts of the names of mingw-w64's C runtime libraries.
 _NOT_IN_THE_SDK = re.compile(r"msvc|ucrt|vcruntime|crtdll|mingw|moldname|.*pthread|m$|gmon")
 
 
@@ -75,18 +79,19 @@ class Sdk:
         pattern = re.compile(rf"\b({'|'.join(names)})\b")
         headers = dict(files.walk(self.mingw / "include")) | dict(files.walk(HERE / "include"))
         for name, entry in headers.items():
-            if name.endswith((".h", ".inl")) and not any(
-                fnmatchcase(name, glob) for glob in changes.absent
-            ):
-                text = Path(entry).read_text("latin-1")
-                if any(word in text for word in names):  # far quicker than the pattern
-                    text = pattern.sub(lambda found: names[found[0]], text)
-                text = changes.before.get(name, "") + text + changes.after.get(name, "")
-                files.write(self.headers / name, text.encode("latin-1"))
+            is_absent = any(fnmatchcase(name, glob) for glob in changes.absent)
+            if is_absent or not name.endswith((".h", ".inl")):
+                continue
+            text = Path(entry).read_text("latin-1")
+            if any(word in text for word in names):  # far quicker than the pattern
+                text = pattern.sub(lambda found: names[found[0]], text)
+            text = changes.before.get(name, "") + text + changes.after.get(name, "")
+            files.write(self.headers / name, text.encode("latin-1"))
 
     def _import_libraries(self) -> None:
         for archive in self.mingw.glob("lib/lib*.a"):
-            if not _NOT_IN_THE_SDK.match(name := archive.stem.removeprefix("lib")):
+            name = archive.stem.removeprefix("lib")
+            if not _NOT_IN_THE_SDK.match(name):
                 shutil.copyfile(archive, self.libraries / f"{name.lower()}.lib")
         # What Microsoft's headers define inline, such as printf, mingw-w64 keeps in libraries.
         for ours, theirs in (("ucrt_inline", "ucrt"), ("ucrt_extra", "mingwex")):
@@ -97,6 +102,7 @@ class Sdk:
         self._imports(self.runtime / "vcruntime.lib", sorted(self.python.glob("vcruntime140*")))
 
     def _imports(self, library: Path, dlls: Iterable[Path], containing: str = "") -> None:
+        """Makes one import library for those exports of the DLLs whose names have `containing`."""
         parts = []
         for dll in dlls:
             names = sorted(name for name in binary.read_path(dll).exports if containing in name)
@@ -110,14 +116,10 @@ class Sdk:
         """Gives the folder of libc++'s sources."""
         for member in archives.members(store.path_of(LLVM.sha256), LLVM.name):
             name = member.name.partition("/")[2]
-            if member.kind == "file" and _LIBCXX.match(name):
-                header, text = name.removeprefix("libcxx/include/"), member.stream.read()
-                for pattern, more in self.changes.inside_cxx.get(header, {}).items():
-                    text = re.sub(pattern.encode(), rb"\g<0>" + more.encode(), text)
-                more = self.changes.after_cxx.get(header, "")
-                files.write(self.scratch / name, text + more.encode())
+            if member.kind == "file" and name.startswith(_LIBCXX_FOLDERS):
+                files.write(self.scratch / name, self._changed(name, member.stream.read()))
             elif name.startswith("llvm/") and (self.scratch / "libcxx/vendor").exists():
-                break
+                break  # the rest of the archive is large, and has nothing for us
         libcxx = self.scratch / "libcxx"
         files.move(libcxx / "include", self.cxx_headers)
         handler = libcxx / "vendor/llvm/default_assertion_handler.in"
@@ -125,13 +127,19 @@ class Sdk:
         shutil.copy(HERE / "include" / "__config_site", self.cxx_headers)
         return libcxx / "src"
 
+    def _changed(self, name: str, text: bytes) -> bytes:
+        """A file of libc++, with what headers.toml adds to it."""
+        header = name.removeprefix("libcxx/include/")
+        for pattern, addition in self.changes.inside_cxx.get(header, {}).items():
+            text = re.sub(pattern.encode(), rb"\g<0>" + addition.encode(), text)
+        return text + self.changes.after_cxx.get(header, "").encode()
+
     def _libcxx(self, source: Path) -> Path:
-        sources = [HERE / "runtime" / "typeinfo.cpp"] + [
-            file
-            for folder in ("", "ryu", "filesystem", "support/win32")
-            for file in sorted((source / folder).glob("*.cpp"))
-            if file.stem not in ("typeinfo", "int128_builtins")
-        ]
+        sources = [HERE / "runtime" / "typeinfo.cpp"]
+        for folder in ("", "ryu", "filesystem", "support/win32"):
+            for file in sorted((source / folder).glob("*.cpp")):
+                if file.stem not in ("typeinfo", "int128_builtins"):
+                    sources.append(file)
         objects = self._compile(sources, *_LIBCXX_FLAGS, f"-I{source}", f"-I{self.scratch}/libc")
         objects += self._compile([HERE / "runtime" / "cxx17.cpp"], *_LIBCXX_FLAGS, "/std:c++17")
         # std::exception_ptr belongs to the ABI, and so is Microsoft's.
@@ -144,11 +152,11 @@ class Sdk:
         return dll
 
     def _handover(self) -> Path:
-        program, wine = self.scratch / "handover.exe", []
-        for dll, name in (
-            ("ntdll", "__wine_unix_spawnvp"),
-            ("kernel32", "wine_get_unix_file_name"),
-        ):
+        program = self.scratch / "handover.exe"
+        # Only Wine has these, so mingw-w64's import libraries lack them.
+        wine_exports = {"ntdll": "__wine_unix_spawnvp", "kernel32": "wine_get_unix_file_name"}
+        wine = []
+        for dll, name in wine_exports.items():
             listing = self.scratch / f"{dll}.def"
             listing.write_text(f"LIBRARY {dll}.dll\nEXPORTS\n{name}\n")
             wine.append(self.scratch / f"wine-{dll}.lib")

@@ -42,17 +42,21 @@ def _parts() -> tuple[Kit, Kit, Kit]:
     return llvm(), python_kit(DEFAULT_PYTHON, "win-64"), openmp_kit("linux")
 
 
+def _digest() -> str:
+    """Of all that the stand-in is made from, this code included."""
+    data = [Path(entry) for name, entry in files.walk(sdk.HERE) if not name.endswith(".py")]
+    hashes = [files.sha256_of(path) for path in (*data, Path(sdk.__file__), Path(__file__))]
+    return files.digest([kit.prefix.name for kit in _parts()], hashes)[:10]
+
+
 def install(*, offline: bool) -> Path:
     """Gives a folder that holds `Program Files` and `Program Files (x86)`."""
-    own = [Path(entry) for name, entry in files.walk(sdk.HERE) if not name.endswith(".py")]
-    digest = files.digest(
-        [kit.prefix.name for kit in _parts()],
-        [files.sha256_of(path) for path in (*own, Path(sdk.__file__), Path(__file__))],
-    )[:10]
+    digest = _digest()
     folder = places.tools() / f"visual-studio-{digest}"
     with files.locked(folder):
         is_made = (folder / _COMPLETE).exists()
-        kits.fetch(_parts(), () if is_made else [sdk.LLVM], offline=offline)
+        sources = [] if is_made else [sdk.LLVM]
+        kits.fetch(_parts(), sources, offline=offline)
         for kit in _parts():
             kits.install(kit)
         if not is_made:
@@ -73,12 +77,13 @@ def _make(root: Path, digest: str) -> None:
             files.write(root / folder / f"{name}.exe", handover.read_bytes() + digest.encode())
     runtime = [cxx_library, *python.glob("vcruntime140*"), *python.glob("redist/*")]
     crt = [dll for dll in runtime if dll.name.startswith(("msvcp140", "vcruntime140"))]
-    for folder, contents in {
+    libraries = {
         f"{_VC}/Redist/MSVC/{TOOLSET}/x64/Microsoft.VC143.CRT": crt,
         f"{_TOOLSET}/bin/Hostx64/x64": crt,  # where a program that the build runs finds them
         f"{_TOOLSET}/lib/x64": [openmp / "Library/lib/libomp.lib"],
         _LLVM: [openmp / "Library/bin/libomp.dll"],
-    }.items():
+    }
+    for folder, contents in libraries.items():
         (root / folder).mkdir(parents=True, exist_ok=True)
         for file in contents:
             shutil.copy(file, root / folder)
