@@ -61,7 +61,7 @@ def install(*, offline: bool) -> Path:
             kits.install(kit)
         if not is_made:
             console.say(f"making {folder.name}, a stand-in; this takes a minute or two", "tools")
-            with files.staged(folder) as partial:
+            with console.progress("tools"), files.staged(folder) as partial:
                 _make(partial, digest)
         folder.touch()  # for `doit cache`, which prunes by last use
     return folder

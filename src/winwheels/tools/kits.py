@@ -95,13 +95,19 @@ def install(kit: Kit) -> None:
 def _unpack(kit: Kit) -> None:
     """Unpack conda packages as they are. Ours work from any folder, so nothing is rewritten."""
     console.say(f"installing {kit.prefix.name}", "tools")
-    with files.staged(kit.prefix) as partial, closing(Tree(partial / "unpack")) as tree:
-        for package in kit.packages:
+    with (
+        console.progress("tools") as advance,
+        files.staged(kit.prefix) as partial,
+        closing(Tree(partial / "unpack")) as tree,
+    ):
+        for done, package in enumerate(kit.packages):
+            advance(done, len(kit.packages))
             _add_package(tree, package)
         if places.HOST == "windows":
             tree.copy_links(8)
         is_windows_python = "python.exe" in tree.files
-        for name in tree.files:
+        for done, name in enumerate(tree.files):
+            advance(done, len(tree.files))
             file = posixpath.basename(name)
             if is_windows_python and _REDISTRIBUTABLE.fullmatch(file):
                 tree.place(name, partial / "redist" / file)
@@ -158,12 +164,13 @@ def install_venv(venv: Kit, python: Kit) -> None:
     install(python)
     with files.locked(venv.prefix):
         if not _is_usable(venv):
-            _make_venv(venv, python)
+            console.say(f"installing {venv.prefix.name}", "tools")
+            with console.progress("tools"):
+                _make_venv(venv, python)
         _put_to_use(venv)
 
 
 def _make_venv(venv: Kit, python: Kit) -> None:
-    console.say(f"installing {venv.prefix.name}", "tools")
     # A virtual environment cannot be moved, so a marker says that it is whole.
     scratch = files.fresh_folder(venv.prefix) / "scratch"
     wheels, foreign = [], []

@@ -122,7 +122,9 @@ def windows(
             _run([server, "-k"], env)
         try:
             if not (prefix / _COMPLETE).exists():
-                _set_up(prefix, wine, server, env)
+                console.say("setting up Wine", "tools")
+                with console.progress("tools"):
+                    _set_up(prefix, wine, server, env)
             _fill_gaps(prefix / "drive_c" / "windows" / "system32")
             _run([server, "-p60"], env)  # it stays for 60 s after its last program
             _insist([wine, "cmd", "/c", "exit"], env)
@@ -132,7 +134,6 @@ def windows(
 
 
 def _set_up(prefix: Path, wine: str, server: str, env: dict[str, str]) -> None:
-    console.say("setting up Wine", "tools")
     files.fresh_folder(prefix)
     _insist([wine, "wineboot", "-i"], env)
     _insist([wine, "winecfg", "-v", "win10"], env)
