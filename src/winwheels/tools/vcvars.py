@@ -110,7 +110,7 @@ def changes(scripts: tuple[Path, ...], arguments: str) -> dict[str, str]:
         (folder / "capture.bat").write_bytes(batch.encode())
         start = environment.bare(folder, folder) | paths
         start["VSCMD_SKIP_SENDTELEMETRY"] = "1"
-        command = [start["COMSPEC"], "/d", "/v:off", "/c", folder / "capture.bat"]
+        command = [start["COMSPEC"], "/d", "/v:off", "/c", str(folder / "capture.bat")]
         code, output, errors = process.capture(command, env=start, cwd=folder, limit=_LIMIT)
         result = folder / "environment.json"
         if not result.exists() or _COMPLAINT.search(output + errors):
