@@ -10,8 +10,9 @@ import subprocess
 import sys
 import threading
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, TextIO
 
@@ -110,10 +111,10 @@ class Machine:
         wheels = studio.winwheels_libraries()
         folder = self._c / "stand-in" / f"libraries-{files.digest(wheels)[:10]}"
         if not folder.exists():
-            with files.staged(folder) as partial:
+            with files.staged(folder) as unpacked:
                 for wheel in wheels:
                     with zipfile.ZipFile(store.path_of(wheel.sha256)) as archive:
-                        archive.extractall(partial)
+                        archive.extractall(unpacked)
         return folder
 
     def winwheels(self, words: Sequence[str]) -> int:
@@ -122,30 +123,36 @@ class Machine:
         python = rf"Y:\cache\tools\{self._python.prefix.name}"
         env = self._windows.env | {
             MARK: "1",
+            console.RELAYED: "1",
             "WINWHEELS_CACHE": r"Y:\cache",
             "WINEPATH": rf"C:\Program Files\Git\cmd;{python}",
         }
         start = [rf"{python}\python.exe", "-sPuXutf8", "-Xpycache_prefix=C:/stand-in/bytecode"]
         command = [*self._windows.launcher, *start, "-c", _MAIN, ";".join(imports), *words]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        with process.started(command, env=env, **pipes) as child:
-            relays = [
-                threading.Thread(target=self._relay, args=pair, daemon=True)
-                for pair in ((child.stdout, sys.stdout), (child.stderr, sys.stderr))
+        print_output = partial(_print, sys.stdout)  # taken now, since a bar redirects sys.stdout
+        with console.relaying() as relay, process.started(command, env=env, **pipes) as child:
+            readers = [
+                threading.Thread(target=_pass_on, args=(child.stdout, print_output), daemon=True),
+                threading.Thread(target=_pass_on, args=(child.stderr, relay), daemon=True),
             ]
-            for relay in relays:
-                relay.start()
+            for reader in readers:
+                reader.start()
             code = child.wait()
-            for relay in relays:
-                relay.join(3)
+            for reader in readers:
+                reader.join(3)  # one of Wine's services may hold the pipe open
         return code
 
-    def _relay(self, pipe: IO[bytes], stream: TextIO) -> None:
-        with pipe, suppress(BrokenPipeError):  # closing the pipe passes that on
-            for line in pipe:
-                text = linux_paths(line.decode(errors="replace").rstrip("\r\n"))
-                console.settings.transcript.append(text)
-                print(text, file=stream, flush=True)
+
+def _pass_on(pipe: IO[bytes], show: Callable[[str], None]) -> None:
+    with pipe, suppress(BrokenPipeError):  # closing the pipe passes that on
+        for line in pipe:
+            show(linux_paths(line.decode(errors="replace").rstrip("\r\n")))
+
+
+def _print(stream: TextIO, line: str) -> None:
+    console.settings.transcript.append(line)
+    print(line, file=stream, flush=True)
 
 
 def linux_paths(line: str) -> str:
