@@ -12,9 +12,12 @@ from winwheels.explain.patterns import knowledge
 from winwheels.formats.manifest import Manifest
 from winwheels.formats.recipe import Recipe
 from winwheels.formats.toolchain import ToolchainFile
+from winwheels.planning import status
 
 DOCS = Path(__file__).parent
 _MADE = "<!-- Made by docs/generate.py. Change its sources, not this file. -->\n"
+_TABLE_START = "<!-- Made by docs/generate.py from recipes/status.toml. -->"
+_TABLE_END = "<!-- End of the generated table. -->"
 
 
 def _type(schema: dict[str, Any]) -> str:
@@ -55,7 +58,7 @@ def _keys() -> Iterator[str]:
 
 def _troubleshooting() -> Iterator[str]:
     yield f"{_MADE}\n# Troubleshooting\n"
-    yield "Search this page for your error's text, or let `doit explain LOG` do it."
+    yield "Search this page for your error's text, or let `winwheels explain LOG` do it."
     yield "\n## Errors in logs"
     for cause in knowledge().cause:
         examples = "\n".join(cause.examples)
@@ -67,13 +70,34 @@ def _troubleshooting() -> Iterator[str]:
         yield f"| `{code}` | {rule.severity} | {rule.means} | {rule.fix} |"
 
 
+def _runs() -> Iterator[str]:
+    yield "| Recipe | Toolchain | Level | Proof | Unproved |\n| --- | --- | --- | --- | --- |"
+    for run in status.runs():
+        recipe = f"{run.recipe} {', '.join(run.versions)}"
+        if run.scope:
+            recipe += f" ({run.scope})"
+        yield f"| {recipe} | `{run.toolchain}` | {run.level} | {run.proof} | {run.unproved} |"
+
+
+def _status() -> str:
+    """The handwritten page, with a fresh table between its two markers."""
+    page = (DOCS / "status.md").read_text(encoding="utf-8")
+    before, rest = page.split(_TABLE_START)
+    _, after = rest.split(_TABLE_END)
+    table = "\n".join(_runs())
+    return f"{before}{_TABLE_START}\n\n{table}\n\n{_TABLE_END}{after}"
+
+
 def pages() -> dict[str, str]:
-    return {
+    texts = {
         "recipe.schema.json": json.dumps(msgspec.json.schema(Recipe), indent=2) + "\n",
         "manifest.schema.json": json.dumps(msgspec.json.schema(Manifest), indent=2) + "\n",
         "keys.md": "\n".join(_keys()) + "\n",
         "troubleshooting.md": "\n".join(_troubleshooting()) + "\n",
+        "status.md": _status(),
     }
+    # The product's messages say `doit`, and are given the name that the user typed as they print.
+    return {name: text.replace("`doit ", "`winwheels ") for name, text in texts.items()}
 
 
 if __name__ == "__main__":

@@ -39,6 +39,24 @@ def test_every_command_and_flag_is_documented():
     assert [word for word in sorted(words) if not re.search(rf"[` \[]{word}\b(?!-)", page)] == []
 
 
+def test_links_to_headings_lead_somewhere():
+    broken = []
+    for page in [*CHECKOUT.glob("*.md"), *DOCS.glob("*.md")]:
+        text = page.read_text(encoding="utf-8")
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)", text):
+            target = (page.parent / (file or page.name)).read_text(encoding="utf-8")
+            headings = re.findall(r"(?m)^#+ (.+)", target.lower())
+            if anchor not in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]:
+                broken.append((page.name, file, anchor))
+    assert broken == []
+
+
+def test_the_architecture_names_every_package():
+    page = (DOCS / "architecture.md").read_text(encoding="utf-8")
+    packages = [path.parent.name for path in CHECKOUT.glob("src/winwheels/*/**/__init__.py")]
+    assert packages and [name for name in packages if f"{name}/`" not in page] == []
+
+
 def test_links_between_pages_lead_somewhere():
     pages = [*CHECKOUT.glob("*.md"), *DOCS.glob("*.md")]
     links = [
