@@ -30,10 +30,8 @@ def python_with(wheel: Path, *packages: str) -> Iterator[Python]:
         env = environment.bare(folder, folder) | {"PYTHONPATH": wine.windows_path(site)}
         # The makers' wheels expect Microsoft's C++ runtime on the machine.
         env["WINEPATH"] = wine.windows_path(kit.prefix / "redist")
-        (site / "sitecustomize.py").write_text(
-            "import _winapi, os\ndel _winapi.CopyFile2  # Wine 8 lacks it\n"
-            f"kept = os.add_dll_directory({env['WINEPATH']!r})\n"
-        )
+        lend = f"import os\nkept = os.add_dll_directory({env['WINEPATH']!r})\n"
+        (site / "sitecustomize.py").write_text(wine.GAPS_SCRIPT.read_text() + lend)
         with wine.windows(env, folder / "wine") as windows:
 
             def python(*arguments: str | Path, cwd: Path = folder, limit: float = 3600) -> str:
