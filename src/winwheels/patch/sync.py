@@ -6,10 +6,10 @@ from pathlib import Path
 
 from winwheels.fetch.unpack import Tree
 from winwheels.planning.folders import Folders
-from winwheels.system import files
+from winwheels.system import file_state, files
+from winwheels.system.file_state import FileState
 from winwheels.workdir import user_files
 from winwheels.workdir.source_tree import (
-    Entry,
     Ledger,
     Survey,
     drop_empty_folders,
@@ -21,59 +21,89 @@ from winwheels.workdir.source_tree import (
 def sync(folders: Folders, tree: Tree, sources: str, found: Survey) -> int:
     """Make the work tree equal to `tree`, touching only what differs. Gives how many files did."""
     ledger = read_ledger(folders)
-    foreign = {*found.edited, *found.overwritten, *(n for n in ledger.made if n in tree.files)}
-    stale = foreign | set(found.missing)
-    placed = [
-        name
-        for name, content in tree.files.items()
-        if name in stale or ledger.written.get(name, ())[:2] != (content.sha256, content.executable)
-    ]
-    for name in placed:  # before any file changes: it may have to be read from the work tree
+    is_new = not folders.source.exists()
+    foreign = {*found.edited, *found.overwritten}  # on disk, but not as we wrote them
+    foreign.update(name for name in ledger.made if name in tree.files)
+    to_write = _outdated(tree, ledger, stale=foreign | set(found.missing))
+    for name in to_write:  # before any file changes: it may have to be read from the work tree
         tree.stored(tree.files[name])
     if found.missing or not foreign.isdisjoint(ledger.built):
         ledger.undone += 1
         write_ledger(folders, ledger)
-    is_new = not folders.source.exists()
-    in_the_way = [] if is_new else [name for name in placed if name not in ledger.written]
-    by_backend = {*found.overwritten} - {*user_files.not_of_a_backend(found.overwritten)}
-    _keep_copies(folders, tree, {*foreign, *in_the_way} - by_backend)
+
+    at_risk = set(foreign)
+    if not is_new:
+        at_risk.update(name for name in to_write if name not in ledger.written)
+    at_risk -= set(filter(user_files.is_of_a_backend, found.overwritten))
+    _keep_copies(folders, tree, at_risk)
 
     gone = (set(ledger.written) | foreign) - set(tree.files)
-    for name in gone:
-        if (path := folders.source / name).is_symlink() or path.is_file():
-            files.remove(path)
     empty = sorted(tree.folders - set(tree.files))
-    drop_empty_folders(folders, [*gone, *(f"{name}/" for name in ledger.empty_folders)], empty)
-    _clear_the_way(folders, [] if is_new else placed)
+    _remove_files(folders, gone)
+    once_empty = [f"{name}/" for name in ledger.empty_folders]
+    drop_empty_folders(folders, [*gone, *once_empty], empty)
+    if not is_new:
+        _clear_the_way(folders, to_write)
 
-    written = {name: entry for name, entry in ledger.written.items() if name in tree.files}
-    for name in placed:
-        path, content = folders.source / name, tree.files[name]
-        tree.place(name, path)
-        written[name] = Entry(content.sha256, content.executable, *files.state(path.stat()))
-        if name.endswith(".py") and not is_new:  # Python goes by the size and the second
-            files.remove(path.with_name("__pycache__"))
+    written = {name: state for name, state in ledger.written.items() if name in tree.files}
+    for name in to_write:
+        written[name] = _place(tree, name, folders.source / name, is_new=is_new)
     for name in ("", *empty):
         with suppress(FileExistsError, NotADirectoryError):  # a patch has put a file there
             (folders.source / name).mkdir(parents=True, exist_ok=True)
-    built = {n: at for n, at in ledger.built.items() if n not in written and n not in gone}
+
+    no_longer_built = written.keys() | gone
+    built = {name: mtime for name, mtime in ledger.built.items() if name not in no_longer_built}
     write_ledger(
         folders, Ledger(sources, written, built, ledger.built_hashes, empty, ledger.undone)
     )
-    return len(gone) + len(placed)
+    return len(gone) + len(to_write)
+
+
+def _outdated(tree: Tree, ledger: Ledger, stale: set[str]) -> list[str]:
+    """The tree's files that are `stale`, or that the ledger does not have as they are wanted."""
+    names = []
+    for name, wanted in tree.files.items():
+        state = ledger.written.get(name)
+        is_recorded = (
+            state and state.sha256 == wanted.sha256 and state.executable == wanted.executable
+        )
+        if name in stale or not is_recorded:
+            names.append(name)
+    return names
+
+
+def _remove_files(folders: Folders, names: set[str]) -> None:
+    for name in names:
+        path = folders.source / name
+        if path.is_symlink() or path.is_file():
+            files.remove(path)
+
+
+def _place(tree: Tree, name: str, path: Path, *, is_new: bool) -> FileState:
+    content = tree.files[name]
+    tree.place(name, path)
+    if name.endswith(".py") and not is_new:  # Python goes by the size and the second
+        files.remove(path.with_name("__pycache__"))
+    return FileState(content.sha256, content.executable, *file_state.signature(path.stat()))
 
 
 def _keep_copies(folders: Folders, tree: Tree, names: set[str]) -> None:
     """Move aside what is about to be replaced: an edit made during a build looks like its work."""
+    paths = {}
+    for name in names:
+        path = folders.source / name
+        if _would_be_lost(tree, name, path):
+            paths[name] = path
+    user_files.shelve(folders, paths)
 
-    def differs(name: str, path: Path) -> bool:
-        return path.is_symlink() or (
-            path.is_file()
-            and (name not in tree.files or files.sha256_of(path) != tree.files[name].sha256)
-        )
 
-    paths = {name: folders.source / name for name in names}
-    user_files.shelve(folders, {name: path for name, path in paths.items() if differs(name, path)})
+def _would_be_lost(tree: Tree, name: str, path: Path) -> bool:
+    if path.is_symlink():
+        return True
+    if not path.is_file():
+        return False
+    return name not in tree.files or files.sha256_of(path) != tree.files[name].sha256
 
 
 def _clear_the_way(folders: Folders, placed: list[str]) -> None:

@@ -26,11 +26,6 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def state(status: os.stat_result) -> tuple[int, int, int]:
-    """Size, time, and the time of the last change, which no program can set. Windows hides it."""
-    return status.st_size, status.st_mtime_ns, 0 if sys.platform == "win32" else status.st_ctime_ns
-
-
 def is_executable(status: os.stat_result, on_windows: bool) -> bool:
     """Windows has no such mode, so the caller says what to take it for."""
     return on_windows if sys.platform == "win32" else bool(status.st_mode & stat.S_IXUSR)

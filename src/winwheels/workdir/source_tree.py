@@ -1,32 +1,26 @@
 """The source tree on disk, and a ledger that tells our files from the build's and the user's."""
 
+import os
 import posixpath
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from winwheels.planning.folders import Folders
 from winwheels.system import files
+from winwheels.system.file_state import FileState, Verdict
 from winwheels.system.windows_names import LEFTOVER
 from winwheels.workdir import user_files
 
 _OPEN_IN_AN_IDE = (".idea", ".vscode", ".vs")
-
-
-class Entry(NamedTuple):
-    sha256: str
-    executable: bool
-    size: int
-    mtime: int
-    changed: int = -1  # 0 if Windows wrote it, which a rehearsal does in a folder of Linux
+_AFTER_THE_LOG = 5 * 10**9  # nanoseconds that a killed build may have run after its last output
 
 
 class Ledger(msgspec.Struct):
     sources: str = ""  # a digest of what was unpacked
-    written: dict[str, Entry] = {}
+    written: dict[str, FileState] = {}  # the files of the patched sources
     built: dict[str, int] = {}  # files that a build made or changed, with their times
     built_hashes: dict[str, str] = {}
     empty_folders: list[str] = []
@@ -34,6 +28,7 @@ class Ledger(msgspec.Struct):
 
     @property
     def made(self) -> list[str]:
+        """The files that builds added."""
         return [name for name in self.built if name not in self.written]
 
 
@@ -54,49 +49,68 @@ def read_ledger(folders: Folders) -> Ledger:
 
 
 def write_ledger(folders: Folders, ledger: Ledger) -> None:
-    ledger.built_hashes = {n: one for n, one in ledger.built_hashes.items() if n in ledger.built}
+    for name in ledger.built_hashes.keys() - ledger.built.keys():
+        del ledger.built_hashes[name]
     files.write(folders.ledger, msgspec.json.encode(ledger))
 
 
 def _scan(folders: Folders, ledger: Ledger) -> _Scan:
     """Reads only the files that were touched, and notes in the ledger those that are unchanged."""
-    differing, missing, leftovers, touched = {}, set(ledger.written), [], False
-    for name, found in files.walk(folders.source):
-        missing.discard(name)
-        status, entry = found.stat(follow_symlinks=False), ledger.written.get(name)
-        if entry is None:
+    differing = {}
+    leftovers = []
+    renewed = {}
+    unseen = set(ledger.written)
+    for name, entry in files.walk(folders.source):
+        unseen.discard(name)
+        status = entry.stat(follow_symlinks=False)
+        state = ledger.written.get(name)
+        if state is None:
             if LEFTOVER.search(name):
                 leftovers.append(name)
             else:
                 differing[name] = status.st_mtime_ns
-        elif (state := files.state(status)) != entry[2:]:
-            is_from_windows = state[2] and not entry.changed
-            has_mode = is_from_windows or files.is_executable(status, entry[1]) == entry[1]
-            is_plain = has_mode and found.is_file(follow_symlinks=False)
-            if not (is_plain and files.sha256_of(Path(found)) == entry.sha256):
-                differing[name] = status.st_mtime_ns
-            elif not is_from_windows:
-                ledger.written[name], touched = Entry(*entry[:2], *state), True
-    if touched:
+            continue
+        verdict = state.compare(entry, status)
+        if verdict is Verdict.UNTOUCHED:
+            continue
+        if verdict is Verdict.DIFFERENT or _has_another_mode(state, status):
+            differing[name] = status.st_mtime_ns
+        elif not state.is_from_windows:
+            renewed[name] = state.renewed(status)
+    if renewed:
+        ledger.written |= renewed
         with suppress(OSError):  # a full disk: they are then read once more
             write_ledger(folders, ledger)
-    gone = sorted(name for name in missing if not (folders.source / name).is_file())
-    return _Scan(differing, gone, leftovers)
+    missing = sorted(name for name in unseen if not (folders.source / name).is_file())
+    return _Scan(differing, missing, leftovers)
+
+
+def _has_another_mode(state: FileState, status: os.stat_result) -> bool:
+    if state.is_from_windows:  # which could not set the mode
+        return False
+    return files.is_executable(status, on_windows=state.executable) != state.executable
 
 
 def survey(folders: Folders) -> Survey:
+    """How the tree on disk differs from what the patch stage wrote, and by whose doing."""
     _note_the_builds_files(folders, killed=True)
     ledger = read_ledger(folders)
-    differing, missing, _ = _scan(folders, ledger)
-    # What changed during a build counts as the build's, until it changes once more.
-    by_build = {
-        name
-        for name, mtime in differing.items()
-        if ledger.built.get(name) == mtime
-        or (name in ledger.built_hashes and ledger.built_hashes[name] == _hash(folders, name))
-    }
-    edited = [name for name in differing if name not in by_build]
-    return Survey(edited, missing, sorted(by_build & ledger.written.keys()))
+    scan = _scan(folders, ledger)
+    edited = []
+    overwritten = []
+    for name, mtime in scan.differing.items():
+        if not _is_as_built(folders, ledger, name, mtime):
+            edited.append(name)
+        elif name in ledger.written:
+            overwritten.append(name)
+    return Survey(edited, scan.missing, sorted(overwritten))
+
+
+def _is_as_built(folders: Folders, ledger: Ledger, name: str, mtime: int) -> bool:
+    """What changed during a build counts as the build's, until it changes once more."""
+    if ledger.built.get(name) == mtime:
+        return True
+    return name in ledger.built_hashes and ledger.built_hashes[name] == _hash(folders, name)
 
 
 def _hash(folders: Folders, name: str) -> str:
@@ -107,14 +121,22 @@ def _hash(folders: Folders, name: str) -> str:
 def leftovers(folders: Folders) -> list[str]:
     """A repository, backups and the like: the user's, and no part of the source."""
     ledger = read_ledger(folders)
-    names = {}
+    found = []
+    is_in_source: dict[str, bool] = {}
     for name in _scan(folders, ledger).leftovers:
         match = LEFTOVER.search(name)
-        top = name[: match.end()] if match else name
-        if top not in names:  # the source may have a folder of that name, with files of its own
-            names[top] = top == name or not any(n.startswith(f"{top}/") for n in ledger.written)
-        names[name] = names.get(name) or not names[top]
-    return [name for name, is_taken in names.items() if is_taken]
+        assert match
+        top = name[: match.end()]  # the file itself, or a folder such as .git
+        if top == name:
+            found.append(name)
+            continue
+        if top not in is_in_source:
+            is_in_source[top] = any(ours.startswith(f"{top}/") for ours in ledger.written)
+            if not is_in_source[top]:
+                found.append(top)
+        if is_in_source[top]:  # the folder has files of the source too, and must stay
+            found.append(name)
+    return found
 
 
 @contextmanager
@@ -136,37 +158,44 @@ def _note_the_builds_files(folders: Folders, *, killed: bool) -> None:
         return
     ledger = read_ledger(folders)
     changed = _scan(folders, ledger).differing
-    if killed:  # it ran until its last word in the log, and a moment longer
-        last = max(
-            p.stat().st_mtime_ns for p in (folders.building_marker, *_logs_of_builds(folders))
-        )
-        changed = {name: at for name, at in changed.items() if at <= last + 5 * 10**9}
-    new = (name for name, mtime in changed.items() if ledger.built.get(name) != mtime)
-    ledger.built_hashes |= {name: _hash(folders, name) for name in new}
+    if killed:
+        end = _end_of_killed_build(folders)
+        changed = {name: mtime for name, mtime in changed.items() if mtime <= end}
+    for name, mtime in changed.items():
+        if ledger.built.get(name) != mtime:
+            ledger.built_hashes[name] = _hash(folders, name)
     ledger.built |= changed
     write_ledger(folders, ledger)
     folders.building_marker.unlink()
 
 
-def _logs_of_builds(folders: Folders) -> list[Path]:
-    return [log for log in map(folders.log, ("compile", "regenerate")) if log.exists()]
+def _end_of_killed_build(folders: Folders) -> int:
+    last_sign = folders.building_marker.stat().st_mtime_ns
+    for log in (folders.log("compile"), folders.log("regenerate")):
+        if log.exists():
+            last_sign = max(last_sign, log.stat().st_mtime_ns)
+    return last_sign + _AFTER_THE_LOG
 
 
 def take_back(folders: Folders) -> None:
     """Take out of the tree all that builds have added to it."""
     ledger = read_ledger(folders)
-    if made := ledger.made:
-        ledger.undone += 1
-        write_ledger(folders, ledger)
-        user_files.hold(folders, made)
-        drop_empty_folders(folders, made, ledger.empty_folders)
-        ledger.built = {name: at for name, at in ledger.built.items() if name in ledger.written}
-        write_ledger(folders, ledger)
+    made = ledger.made
+    if not made:
+        return
+    ledger.undone += 1
+    write_ledger(folders, ledger)  # first, so that a kill cannot hide that files were taken
+    user_files.hold(folders, made)
+    drop_empty_folders(folders, made, ledger.empty_folders)
+    for name in made:
+        del ledger.built[name]
+    write_ledger(folders, ledger)
 
 
 def drop_empty_folders(folders: Folders, gone: Iterable[str], wanted: Collection[str]) -> None:
+    """Remove the folders that the `gone` files have left empty, except the `wanted` ones."""
     for folder in sorted({posixpath.dirname(name) for name in gone}, reverse=True):
-        with suppress(OSError):
+        with suppress(OSError):  # rmdir ends the climb at a folder that is not empty
             while folder and folder not in wanted:
                 files.remove(folders.source / folder / "__pycache__")
                 (folders.source / folder).rmdir()

@@ -4,6 +4,7 @@ doit's own state files survive neither `kill -9` nor a second build, so each sta
 its inputs, and what came of them. The stamp is removed before the stage runs, and written after.
 """
 
+import errno
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
@@ -15,11 +16,13 @@ import msgspec
 from winwheels import console
 from winwheels.errors import DeadlineReached
 from winwheels.planning.plan import Plan
-from winwheels.system import alarm, files
+from winwheels.system import alarm, file_state, files
+from winwheels.system.file_state import FileState, Verdict
 from winwheels.wording import some
 from winwheels.workdir import file_times, leases
 
 Inputs = dict[str, str]
+_Signature = tuple[int, ...]  # see `file_state.signature`; a stored one may lack the change time
 NOT_RUN = "it has not run to its end, or was forgotten"
 _WRITING_STAGES = ("patch", "compile", "wheel")  # the stages that leave files for later ones
 _GRACE = 4  # seconds after the deadline, for a stage that stops its own children in good order
@@ -51,7 +54,7 @@ class Stage(NamedTuple):
 class _Stamp(msgspec.Struct):
     inputs: Inputs
     outcome: Outcome
-    states: list[tuple[int, ...] | None]
+    states: list[_Signature | None]  # of each output; None if it was missing
 
 
 def _read(plan: Plan, name: str) -> _Stamp | None:
@@ -62,37 +65,50 @@ def _write(plan: Plan, name: str, stamp: _Stamp) -> None:
     files.write(plan.folders.stamp(name), msgspec.json.encode(stamp))
 
 
-def _state(output: str) -> tuple[int, ...] | None:
+def _signature(output: str) -> _Signature | None:
     try:
-        return files.state(Path(output).stat())
+        return file_state.signature(Path(output).stat())
     except (FileNotFoundError, NotADirectoryError):
         return None
 
 
 def differences(old: Inputs, inputs: Inputs) -> str:
+    """In words, for the user. Empty if there are none."""
     changes = [f"{name} is gone" for name in old if name not in inputs]
     for name, value in inputs.items():
-        if old.get(name) != value:
-            changes.append(f"{name} {'changed' if name in old else 'is new'}")
+        if name not in old:
+            changes.append(f"{name} is new")
+        elif old[name] != value:
+            changes.append(f"{name} changed")
     return some(changes)
 
 
 def _changed_outputs(plan: Plan, name: str, stamp: _Stamp) -> str:
-    """An output with its old size and time, but other signs of a change or a copy, is hashed."""
-    states = [_state(output) for output in stamp.outcome.outputs]
-    if states == stamp.states:
+    outputs = stamp.outcome.outputs
+    signatures = [_signature(output) for output in outputs]
+    if signatures == stamp.states:
         return ""
-    hashes, changes = file_times.recorded(plan.folders), []
-    for output, was, now in zip(stamp.outcome.outputs, stamp.states, states, strict=True):
+    known = file_times.recorded(plan.folders)
+    changes = []
+    for output, was, now in zip(outputs, stamp.states, signatures, strict=True):
         if now is None:
             changes.append(f"{output} is gone")
-        elif now != was:
-            known = hashes.get(Path(output)) if was and was[:2] == now[:2] else None
-            if not known or known.sha256 != files.sha256_of(Path(output)):
-                changes.append(f"{output} was touched")
-    if not changes:
-        _write(plan, name, _Stamp(stamp.inputs, stamp.outcome, states))
+        elif now != was and not _is_true_copy(Path(output), was, known):
+            changes.append(f"{output} was touched")
+    if not changes:  # so that the copies are not read again
+        _write(plan, name, _Stamp(stamp.inputs, stamp.outcome, signatures))
     return some(changes)
+
+
+def _is_true_copy(output: Path, was: _Signature | None, known: dict[Path, FileState]) -> bool:
+    """Whether an output has its old size, time and bytes. Only the file times have its hash."""
+    if not was or output not in known:
+        return False
+    state = FileState(known[output].sha256, known[output].executable, *was)
+    status = output.stat()
+    return (
+        state.has_size_and_time(status) and state.compare(output, status) is not Verdict.DIFFERENT
+    )
 
 
 def forget(plan: Plan, name: str) -> None:
@@ -103,26 +119,31 @@ def finished(plan: Plan, name: str) -> Outcome:
     """What came of a stage that the task graph has already seen to."""
     stamp = _read(plan, name)
     if stamp is None:
-        raise FileNotFoundError(2, "Removed while in use", str(plan.folders.stamp(name)))
+        raise FileNotFoundError(errno.ENOENT, "Removed while in use", str(plan.folders.stamp(name)))
     return stamp.outcome
 
 
 def recorded(stage: Stage, plan: Plan, before: Outcome) -> Outcome | None:
     """What came of the stage's last run, if that had today's inputs. No output is looked at."""
     stamp = _read(plan, stage.name)
-    return stamp.outcome if stamp and stamp.inputs == stage.inputs(plan, before) else None
+    if stamp is None or stamp.inputs != stage.inputs(plan, before):
+        return None
+    return stamp.outcome
 
 
 def untouched(plan: Plan, name: str) -> list[Path]:
     """The outputs of a stage that are still as it left them."""
     stamp = _read(plan, name)
-    pairs = zip(stamp.outcome.outputs, stamp.states, strict=True) if stamp else ()
-    return [Path(output) for output, state in pairs if _state(output) == state]
+    if stamp is None:
+        return []
+    pairs = zip(stamp.outcome.outputs, stamp.states, strict=True)
+    return [Path(output) for output, was in pairs if _signature(output) == was]
 
 
 def why_outdated(stage: Stage, plan: Plan, inputs: Inputs) -> str:
     """Empty if the stage is up to date. The caller holds the work folder's lock."""
-    if (stamp := _read(plan, stage.name)) is None:
+    stamp = _read(plan, stage.name)
+    if stamp is None:
         return NOT_RUN
     reason = differences(stamp.inputs, inputs) or _changed_outputs(plan, stage.name, stamp)
     return reason or stage.damage(plan)
@@ -142,7 +163,9 @@ def out_of_time(doing: str) -> DeadlineReached:
 def in_time(plan: Plan, doing: str) -> AbstractContextManager[None]:
     """Ends the block at the deadline, whatever it is waiting for."""
     left = seconds_left(plan)
-    return alarm.after(None if left is None else max(left, 0) + _GRACE, out_of_time(doing))
+    if left is not None:
+        left = max(left, 0) + _GRACE
+    return alarm.after(left, out_of_time(doing))
 
 
 def advance(
@@ -152,15 +175,22 @@ def advance(
     leases.take(plan.folders.root, [need.folders.root for need in plan.all_needs])
     file_times.restore(plan.folders)
     inputs = stage.inputs(plan, before)
-    reason = why_outdated(stage, plan, inputs) or ("-a was given" if always else "")
+    reason = why_outdated(stage, plan, inputs)
+    if always and not reason:
+        reason = "-a was given"
     if not reason:
         if not quiet:
             console.say("up to date", stage.name)
         return finished(plan, stage.name)
     if reason != NOT_RUN:
         console.say(f"again, because {reason}", stage.name)
-    if (left := seconds_left(plan)) is not None and left <= 0:
+    left = seconds_left(plan)
+    if left is not None and left <= 0:
         raise out_of_time(f"before the {stage.name} stage")
+    return _run(stage, plan, before, inputs)
+
+
+def _run(stage: Stage, plan: Plan, before: Outcome, inputs: Inputs) -> Outcome:
     forget(plan, stage.name)
     try:
         with (
@@ -172,7 +202,7 @@ def advance(
         if stage.name in _WRITING_STAGES:
             with suppress(OSError):  # a full disk: only a copy of this folder would miss it
                 file_times.record(plan.folders)
-    states = [_state(output) for output in outcome.outputs]
-    _write(plan, stage.name, _Stamp(inputs, outcome, states))
+    signatures = [_signature(output) for output in outcome.outputs]
+    _write(plan, stage.name, _Stamp(inputs, outcome, signatures))
     console.say(outcome.summary, stage.name)
     return outcome

@@ -15,8 +15,12 @@ from winwheels.wording import count, some
 _OF_A_BACKEND = re.compile(r"(^|/)build/(lib|temp|bdist|scripts)[^/]*/|\.egg-info/")
 
 
+def is_of_a_backend(name: str) -> bool:
+    return _OF_A_BACKEND.search(name) is not None
+
+
 def not_of_a_backend(names: Iterable[str]) -> list[str]:
-    return [name for name in names if not _OF_A_BACKEND.search(name)]
+    return [name for name in names if not is_of_a_backend(name)]
 
 
 def _new_folder(parent: Path, prefix: str = "") -> Path:
@@ -46,7 +50,8 @@ def put_back(folders: Folders) -> None:
     """Undo what a build or a smoke test moved away. What was saved there meanwhile stays."""
     for moved, home in ((folders.hidden_tree, folders.tree), (folders.aside, folders.source)):
         if moved.exists():
-            shelve(folders, {p.relative_to(moved).as_posix(): p for p in _merge(moved, home)})
+            homeless = _merge(moved, home)
+            shelve(folders, {path.relative_to(moved).as_posix(): path for path in homeless})
             files.remove(moved)
 
 
@@ -57,13 +62,16 @@ def _merge(moved: Path, home: Path) -> list[Path]:
         return []
     if not all(path.is_dir() and not path.is_symlink() for path in (moved, home)):
         return [moved]
-    return [left for inner in list(moved.iterdir()) for left in _merge(inner, home / inner.name)]
+    homeless = []
+    for inner in list(moved.iterdir()):
+        homeless += _merge(inner, home / inner.name)
+    return homeless
 
 
 def hold(folders: Folders, names: Iterable[str]) -> None:
     """Take away files that appeared during a build. The next build shows which were its own."""
     for name in names:
-        if _OF_A_BACKEND.search(name):
+        if is_of_a_backend(name):
             files.remove(folders.source / name)
         elif os.path.lexists(folders.source / name):
             files.remove(folders.unclaimed / name)
@@ -72,15 +80,19 @@ def hold(folders: Folders, names: Iterable[str]) -> None:
 
 def release(folders: Folders) -> None:
     """After a whole build: what it has not made again may be a user's."""
-    held = {name: Path(entry) for name, entry in files.walk(folders.unclaimed)}
-    shelve(folders, {n: path for n, path in held.items() if not (folders.source / n).exists()})
+    not_made_again = {}
+    for name, entry in files.walk(folders.unclaimed):
+        if not (folders.source / name).exists():
+            not_made_again[name] = Path(entry)
+    shelve(folders, not_made_again)
     files.remove(folders.unclaimed)
 
 
 def rescue(folders: Folders, made: Iterable[str]) -> None:
     """Before a work folder is pruned, move out of it what appeared in its source during builds."""
     hold(folders, made)
-    if held := [name for name, _ in files.walk(folders.unclaimed)]:
+    held = list(files.walk(folders.unclaimed))
+    if held:
         target = _new_folder(folders.root.with_name("rescued"), f"{folders.root.name}-")
         files.move(folders.unclaimed, target)
         console.say(
