@@ -32,12 +32,11 @@ class Table(msgspec.Struct):
 
 
 class Remembered(Tree):
+    """The unpatched tree, from its table. Any use of it may raise NotKept."""
+
     def __init__(self, folders: Folders, sources: str) -> None:
-        try:
-            table = msgspec.json.decode(folders.unpacked_sources.read_bytes(), type=Table)
-        except (FileNotFoundError, msgspec.DecodeError):
-            raise NotKept from None
-        if table.sources != sources:
+        table = files.read_json(folders.unpacked_sources, Table)
+        if table is None or table.sources != sources:
             raise NotKept
         super().__init__(folders.unpacking)
         self.files, self.links = dict(table.files), table.links
@@ -70,7 +69,7 @@ class Remembered(Tree):
 def remember(folders: Folders, sources: str, tree: Tree) -> None:
     """Write the table of a tree that is not patched yet."""
     tree.drop_copies()
-    contents = {name: Content(_ELSEWHERE, *one[1:]) for name, one in tree.files.items()}
+    contents = {name: content._replace(number=_ELSEWHERE) for name, content in tree.files.items()}
     table = Table(sources, contents, tree.links, sorted(tree.folders), tree.size_limit)
     files.write(folders.unpacked_sources, msgspec.json.encode(table))
 

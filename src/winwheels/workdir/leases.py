@@ -4,11 +4,10 @@ A lease names a folder, and counts for as long as that folder is locked. So it n
 """
 
 import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-import msgspec
 
 from winwheels.system import files, places
 
@@ -21,17 +20,14 @@ def take(holder: Path, needed: Iterable[Path] = ()) -> None:
     """While `holder` stays locked, the cache and the `needed` work folders are not pruned."""
     with suppress(OSError):
         os.utime(holder)  # for pruning by last use
+    lease = _folder() / f"{files.digest(holder)[:16]}.json"
     with files.locked(_folder()):
-        files.write(
-            _folder() / f"{files.digest(holder)[:16]}.json", files.to_json([holder, *needed])
-        )
+        files.write(lease, files.to_json([holder, *needed]))
 
 
 @contextmanager
 def held(needed: Iterable[Path] = ()) -> Iterator[Path]:
     """A lease for what is not a build. Gives a scratch folder that lasts as long."""
-    import tempfile
-
     with tempfile.TemporaryDirectory(prefix="winwheels-") as name, files.locked(Path(name, "own")):
         take(Path(name, "own"), needed)
         yield Path(name)
@@ -43,9 +39,8 @@ def frozen() -> Iterator[set[Path]]:
     leased: set[Path] = set()
     with files.locked(_folder()):
         for lease in _folder().glob("*.json"):
-            folders = []
-            with suppress(msgspec.DecodeError):
-                folders = list(map(Path, msgspec.json.decode(lease.read_bytes(), type=list[str])))
+            names = files.read_json(lease, list[str]) or []
+            folders = [Path(name) for name in names]  # the holder is the first
             if folders and files.is_locked(folders[0]):
                 leased.update(folders)
             else:
