@@ -189,6 +189,16 @@ def test_pypi_is_found_through_pips_settings(project, server, monkeypatch):
     assert list(project.files()) == ["a.txt"]
 
 
+def test_without_settings_the_index_is_pips_default(monkeypatch):
+    monkeypatch.setattr(registries, "pip_settings", dict)
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PIP_")}
+    env |= {"PIP_CONFIG_FILE": os.devnull, "COLUMNS": "1000"}
+    command = [sys.executable, "-m", "pip", "download", "--help"]
+    usage = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
+    (index,) = registries.pypi_indexes()
+    assert f"(default {index})" in " ".join(usage.split())
+
+
 @pytest.mark.parametrize("is_same_server", [True, False])
 def test_an_index_login_follows_absolute_links_only_to_its_own_server(
     project, server, monkeypatch, is_same_server
