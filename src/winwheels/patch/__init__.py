@@ -15,6 +15,7 @@ from winwheels.wording import count, some
 from winwheels.workdir import source_tree
 from winwheels.workdir.stage import Inputs, Outcome, Stage
 
+# Every command loads this module, so the working modules are imported where they are used.
 if TYPE_CHECKING:
     from winwheels.fetch.unpack import Tree
 
@@ -23,12 +24,15 @@ _METHOD = "2"  # raise it when the same sources and patches would give another t
 
 
 def _source_inputs(plan: Plan) -> Inputs:
-    return {
-        f"source {s.name} -> ./{s.into}{f' ({s.member})' if s.member else ''}": files.digest(
-            order, s.pin, s.submodules, s.unpack, s.exclude
+    inputs = {}
+    for order, source in enumerate(plan.sources):
+        name = f"source {source.name} -> ./{source.into}"
+        if source.member:
+            name += f" ({source.member})"
+        inputs[name] = files.digest(
+            order, source.pin, source.submodules, source.unpack, source.exclude
         )
-        for order, s in enumerate(plan.sources)
-    }
+    return inputs
 
 
 def _sources_digest(plan: Plan) -> str:
@@ -46,7 +50,9 @@ def _damage(plan: Plan) -> str:
     edited, missing, _ = source_tree.survey(plan.folders)
     if edited or missing:
         return f"the work tree differs in {some(edited + missing)}"
-    return "" if source_tree.read_ledger(plan.folders).sources else "its ledger is gone"
+    if not source_tree.read_ledger(plan.folders).sources:
+        return "its ledger is gone"
+    return ""
 
 
 def with_sources(plan: Plan, use: Callable[[Tree], T]) -> T:
@@ -80,21 +86,10 @@ def _update(plan: Plan, tree: Tree, found: source_tree.Survey) -> Outcome:
     series.apply_all(tree, plan.patches)
     replaced = {name for name, content in unpatched.items() if tree.files.get(name) != content}
     replaced.update(name for name in found.overwritten if name in unpatched)
-    left_out = long_names.too_long(plan, tree.files)
-    for name in left_out:
-        del tree.files[name]
-    inside = long_names.too_long(plan, (f"{folder}/" for folder in tree.folders))
-    tree.folders -= {name.removesuffix("/") for name in inside}
+    left_out = _drop_long_names(plan, tree)
     tree.check_names()
+    _refuse_to_lose_edits(plan, tree, found.edited)
 
-    edits = [name for name in found.edited if not _is_as_wanted(plan, tree, name)]
-    if edits and not plan.request.discard_edits:
-        command = f"doit refresh:{plan.recipe}" + " --rehearsal" * plan.request.rehearsal
-        raise EditsError(
-            f"{plan.folders.source} has edits that no patch holds: {some(edits, 8)}.",
-            f"To keep them, run `{command}` with the same flags. To drop "
-            "them, add --discard-edits.",
-        )
     originals = [tree.stored(unpatched[name]) for name in replaced]
     changed = sync(plan.folders, tree, _sources_digest(plan), found)
     pristine.keep(plan.folders, tree, originals)
@@ -102,10 +97,33 @@ def _update(plan: Plan, tree: Tree, found: source_tree.Survey) -> Outcome:
     if nowhere := tree.links_to_nowhere:
         console.say(f"left out {count(len(nowhere), 'link')} to nowhere: {some(nowhere)}")
     patches = count(len(plan.patches), "patch", "patches")
-    contents = sorted((name, c.sha256, c.executable) for name, c in tree.files.items())
+    contents = sorted((name, file.sha256, file.executable) for name, file in tree.files.items())
     return Outcome(
         summary=f"{patches} applied, {count(changed, 'file')} written in {plan.folders.source}",
         digest=files.digest(contents, sorted(tree.folders)),
+    )
+
+
+def _drop_long_names(plan: Plan, tree: Tree) -> list[str]:
+    """Take out of the tree what its host cannot hold, and give the names of those files."""
+    left_out = long_names.too_long(plan, tree.files)
+    for name in left_out:
+        del tree.files[name]
+    for name in long_names.too_long(plan, [f"{folder}/" for folder in tree.folders]):
+        tree.folders.discard(name.removesuffix("/"))
+    return left_out
+
+
+def _refuse_to_lose_edits(plan: Plan, tree: Tree, edited: list[str]) -> None:
+    edits = [name for name in edited if not _is_as_wanted(plan, tree, name)]
+    if not edits or plan.request.discard_edits:
+        return
+    command = f"doit refresh:{plan.recipe}"
+    if plan.request.rehearsal:
+        command += " --rehearsal"
+    raise EditsError(
+        f"{plan.folders.source} has edits that no patch holds: {some(edits, 8)}.",
+        f"To keep them, run `{command}` with the same flags. To drop them, add --discard-edits.",
     )
 
 

@@ -4,7 +4,7 @@ import io
 import posixpath
 from dataclasses import replace
 
-from winwheels.errors import suggest
+from winwheels.errors import closest
 from winwheels.fetch.scratch import Content
 from winwheels.fetch.unpack import Tree
 from winwheels.patch import hunks
@@ -13,85 +13,153 @@ from winwheels.patch.hunks import BadPatch
 from winwheels.system import windows_names
 
 Entry = Content | str | None  # a file, a link's target, or nothing
+_GIT_PREFIXES = ("a", "b")
 
 
 def apply(tree: Tree, changes: list[Change]) -> bool:
-    """Gives whether the tree is now another."""
-    stated = {change.prefixed for change in changes} - {None}
-    usual = stated.pop() if len(stated) == 1 else None
-    changes = [_in_tree(tree, change, usual) for change in changes]
+    """Apply the changes of one commit. Gives whether any file or link is now different."""
+    usually_prefixed = _usually_prefixed(changes)
+    changes = [_with_tree_names(tree, change, usually_prefixed) for change in changes]
     _detach_links(tree, changes)
-    # A name that the diff frees may be taken by an earlier line of it.
-    freed = {c.old for c in changes if c.old and (c.renamed or not c.new)}
-    result: dict[str, Entry] = {}
-    arrived: set[str] = set()
+    pending = _Pending(tree, changes)
     for change in changes:
+        pending.add(change)
+    return _commit(tree, pending.entries)
+
+
+class _Pending:
+    """What a diff makes of each name, kept apart from the tree until every change has fitted."""
+
+    def __init__(self, tree: Tree, changes: list[Change]) -> None:
+        self.entries: dict[str, Entry] = {}
+        self._tree = tree
+        self._arrived: set[str] = set()  # the names that the diff has added, copied or moved to
+        # A name that the diff frees may be taken by an earlier change of it, as in a swap.
+        self._freed: set[str] = set()
+        for change in changes:
+            if change.old and (change.renamed or not change.new):
+                self._freed.add(change.old)
+
+    def add(self, change: Change) -> None:
         old, new = change.old, change.new
-        # What is copied, moved or deleted is the file from before the diff.
-        is_earlier = change.copied or (old in arrived and old != new and _entry(tree, old))
-        before = _entry(tree, old) if is_earlier or old not in result else result[old or ""]
+        reads_original = self._reads_original(change)
+        if old in self.entries and not reads_original:
+            before = self.entries[old]
+        else:
+            before = _entry(self._tree, old)
+
         if old and before is None:
-            if not change.hunks or any(hunk.old for hunk in change.hunks):
-                raise _no_such_file(tree, old)
+            if not _only_adds_lines(change):
+                raise _no_such_file(self._tree, old)
             old = None  # `diff -N` names a new file on both sides
         if new and new != old:
-            if result.get(new, None if new in freed else _entry(tree, new)) is not None:
+            if self._is_taken(new):
                 raise BadPatch(f"it adds {new}, which the source already has")
-            arrived.add(new)
-        after = _changed(tree, change, before)
-        if old and not is_earlier:
-            result[old] = None
+            self._arrived.add(new)
+
+        after = _changed(self._tree, change, before)
+        if old and not reads_original:
+            self.entries[old] = None
         if new:
-            result[new] = after
-    return _commit(tree, result)
+            self.entries[new] = after
+
+    def _reads_original(self, change: Change) -> bool:
+        """What is copied, moved or deleted is the file from before the diff, not a newcomer."""
+        if change.copied:
+            return True
+        leaves_a_taken_name = change.old in self._arrived and change.old != change.new
+        return leaves_a_taken_name and bool(_entry(self._tree, change.old))
+
+    def _is_taken(self, name: str) -> bool:
+        if name in self.entries:
+            return self.entries[name] is not None
+        return name not in self._freed and _entry(self._tree, name) is not None
+
+
+def _only_adds_lines(change: Change) -> bool:
+    return bool(change.hunks) and not any(hunk.old for hunk in change.hunks)
 
 
 def _entry(tree: Tree, name: str | None) -> Entry:
-    return tree.files.get(name or "") or tree.links.get(name or "")
+    if not name:
+        return None
+    return tree.files.get(name) or tree.links.get(name)
 
 
 def _no_such_file(tree: Tree, name: str) -> BadPatch:
-    hint = suggest(name, (n for n in tree.files if n.lower().endswith(name[-4:].lower())))
-    return BadPatch(f"the source has no file {name}. {hint if 'Did you' in hint else ''}")
+    ending = name[-4:].lower()  # comparing with every name of a large tree would be slow
+    meant = closest(name, (other for other in tree.files if other.lower().endswith(ending)))
+    hint = f"Did you mean '{meant}'?" if meant else ""
+    return BadPatch(f"the source has no file {name}. {hint}")
 
 
-def _in_tree(tree: Tree, change: Change, usual: bool | None) -> Change:
+def _usually_prefixed(changes: list[Change]) -> bool | None:
+    """Whether the diff's names have a prefix such as a/, if all that show it agree."""
+    shown = {change.prefixed for change in changes if change.prefixed is not None}
+    return shown.pop() if len(shown) == 1 else None
+
+
+def _with_tree_names(tree: Tree, change: Change, usually_prefixed: bool | None) -> Change:
     """The change with the tree's own names: without the a/ and b/ that it usually has."""
-    given = [name for name in (change.new, change.old) if name]
-    if not given:
+    names = [name for name in (change.new, change.old) if name]
+    if not names:
         raise BadPatch("one of its diffs names no file")
-    if outside := next(filter(windows_names.escapes, given), None):
-        raise BadPatch(f"{outside} is outside the source tree")
+    for name in names:
+        if windows_names.escapes(name):
+            raise BadPatch(f"{name} is outside the source tree")
     prefixed = change.prefixed
     if prefixed is None:
-        prefixed = _seems_prefixed(tree, change, given, usual)
-    old, new = (
-        name and posixpath.normpath((name.partition("/")[2] if prefixed else "") or name)
-        for name in (change.old, change.new)
-    )
-    if old and new and not (change.renamed or change.copied):  # as in `diff x.orig x`
-        old = new = new if _entry(tree, new) or not _entry(tree, old) else old
+        prefixed = _seems_prefixed(tree, change, names, usually_prefixed)
+    old = _tree_name(change.old, prefixed)
+    new = _tree_name(change.new, prefixed)
+    if old and new and not (change.renamed or change.copied):
+        # `diff x.orig x` gives one file two names. The tree shows which is meant.
+        if _entry(tree, old) and not _entry(tree, new):
+            new = old
+        else:
+            old = new
     return replace(change, old=old, new=new)
 
 
-def _seems_prefixed(tree: Tree, change: Change, given: list[str], usual: bool | None) -> bool:
+def _tree_name(name: str | None, prefixed: bool) -> str | None:
+    if not name:
+        return name
+    if prefixed:
+        name = _without_prefix(name) or name
+    return posixpath.normpath(name)
+
+
+def _without_prefix(name: str) -> str:
+    return name.partition("/")[2]
+
+
+def _seems_prefixed(
+    tree: Tree, change: Change, names: list[str], usually_prefixed: bool | None
+) -> bool:
     """For names that do not show it themselves: by the tree, and by the patch's other names."""
-    first = given[0].partition("/")[0]
-    if change.old and any(name in tree.files for name in given):
-        both = any(name.partition("/")[2] in tree.files for name in given)
-        return both and first in ("a", "b") and usual is not False
-    if change.old or first in ("a", "b") or usual:
-        return usual is not False or bool(change.old)
-    is_folder = any(name.startswith(f"{first}/") for name in tree.files)
-    return usual is None and not is_folder
+    first_folder = names[0].partition("/")[0]
+    looks_like_git = first_folder in _GIT_PREFIXES and usually_prefixed is not False
+    if change.old:
+        if not any(name in tree.files for name in names):
+            return True
+        return looks_like_git and any(_without_prefix(name) in tree.files for name in names)
+
+    # A new file, which the tree cannot be asked for.
+    if usually_prefixed is not None:
+        return usually_prefixed
+    is_folder_of_tree = any(name.startswith(f"{first_folder}/") for name in tree.files)
+    return looks_like_git or not is_folder_of_tree
 
 
 def _detach_links(tree: Tree, changes: list[Change]) -> None:
     """The work tree has copies in place of links, so a patch may be for such a copy alone."""
     replaced = {change.old for change in changes if change.link or change.renamed}
     for change in changes:
-        name = "" if change.link or change.renamed or change.copied else change.old or ""
-        name = name or posixpath.dirname(change.old or change.new or "")
+        edits_content = not (change.link or change.renamed or change.copied)
+        if change.old and edits_content:
+            name = change.old
+        else:  # only a link to one of its folders is in the way
+            name = posixpath.dirname(change.old or change.new or "")
         while name:
             if name in tree.links and name not in replaced:
                 tree.detach(name)
@@ -99,13 +167,16 @@ def _detach_links(tree: Tree, changes: list[Change]) -> None:
 
 
 def _changed(tree: Tree, change: Change, before: Entry) -> Entry:
-    name = change.old or change.new
+    """What the change makes of a file or link."""
+    executable = change.executable
+    if executable is None:
+        executable = isinstance(before, Content) and before.executable
     if isinstance(before, Content) and change.new and not change.hunks:
-        executable = before.executable if change.executable is None else change.executable
         return before._replace(executable=executable)
-    data = before.encode() if isinstance(before, str) else b""
+
+    name = change.old or change.new
     try:
-        data = hunks.apply(tree.read(before) if isinstance(before, Content) else data, change.hunks)
+        data = hunks.apply(_bytes_of(tree, before), change.hunks)
     except BadPatch as error:
         raise BadPatch(f"in {name}, {error}") from None
     if not change.new:
@@ -113,22 +184,35 @@ def _changed(tree: Tree, change: Change, before: Entry) -> Entry:
             raise BadPatch(f"it deletes {name}, which has more lines than the patch knows")
         return None
     if change.link or isinstance(before, str):
-        target = data.decode(errors="replace")
-        if windows_names.escapes(posixpath.normpath(posixpath.join(change.new, "..", target))):
-            raise BadPatch(f"the link {change.new} would point outside the tree, to {target}")
-        return target
-    was_executable = bool(before and before.executable)
-    executable = was_executable if change.executable is None else change.executable
+        return _link_target(change.new, data)
     return tree.store(io.BytesIO(data), len(data), executable)
 
 
-def _commit(tree: Tree, result: dict[str, Entry]) -> bool:
-    def essence(entry: Entry) -> object:
-        return (entry.sha256, entry.executable) if isinstance(entry, Content) else entry
+def _bytes_of(tree: Tree, entry: Entry) -> bytes:
+    """A diff treats a link as a file that holds its target."""
+    if isinstance(entry, Content):
+        return tree.read(entry)
+    return (entry or "").encode()
 
+
+def _link_target(link: str, data: bytes) -> str:
+    target = data.decode(errors="replace")
+    if windows_names.escapes(posixpath.normpath(posixpath.join(link, "..", target))):
+        raise BadPatch(f"the link {link} would point outside the tree, to {target}")
+    return target
+
+
+def _is_same(one: Entry, other: Entry) -> bool:
+    if isinstance(one, Content) and isinstance(other, Content):
+        return one.sha256 == other.sha256 and one.executable == other.executable
+    return one == other
+
+
+def _commit(tree: Tree, entries: dict[str, Entry]) -> bool:
     changed = False
-    for name, entry in result.items():
-        changed |= essence(entry) != essence(_entry(tree, name))
+    for name, entry in entries.items():
+        if not _is_same(entry, _entry(tree, name)):
+            changed = True
         tree.files.pop(name, None)
         tree.links.pop(name, None)
         if isinstance(entry, Content):

@@ -3,12 +3,23 @@
 import codecs
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from winwheels.patch.hunks import BadPatch, Hunk, read_hunk
 
 _MAIL = re.compile(r"^From [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001$", re.MULTILINE)
 _STATISTICS = re.compile(r"^ \d+ files? changed.*\n(?: .*\n)*\n(?=diff --git )", re.MULTILINE)
+_MAIL_START = re.compile(r"From \w+ ")
+_GIT_DIFF = re.compile(r"^diff --git ", re.MULTILINE)
+_BINARY = re.compile(r"GIT binary patch|Binary files .* differ")
+_MERGE = ("diff --cc ", "diff --combined ", "@@@ -")
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
+_OLD_QUOTED = re.compile(rf"(?P<old>{_QUOTED}) (?P<new>.+)")
+_NEW_QUOTED = re.compile(rf"(?P<old>.+) (?P<new>{_QUOTED})")
+_MOVE = re.compile(r"(?P<verb>rename|copy) (?P<side>from|to) (?P<name>.+)")
+_MODE = re.compile(r"(?P<kind>new file mode|deleted file mode|new mode|index \S+) (?P<mode>\d+)")
+_SUBMODULE_MODE, _LINK_MODE = "160000", "120000"
+# The start of 1970 in any time zone.
 _EPOCH = re.compile(r"\t(1970-01-01|1969-12-31) \d\d:[03]0:00(\.0+)? [-+]\d{4}")
 
 
@@ -28,9 +39,9 @@ class Change:
 
 
 def parse(patch: str) -> list[Change]:
-    starts = [0, *(mail.start() for mail in _MAIL.finditer(patch) if mail.start())]
+    starts = sorted({0, *(mail.start() for mail in _MAIL.finditer(patch))})
     changes: list[Change] = []
-    for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(patch)], strict=True)):
+    for number, (start, end) in enumerate(pairwise([*starts, len(patch)])):
         skipped = start + _message_length(patch[start:end])
         # Empty lines stand in for what is skipped, so that messages have the right line numbers.
         found = _changes("\n" * patch.count("\n", 0, skipped) + patch[skipped:end])
@@ -44,11 +55,11 @@ def parse(patch: str) -> list[Change]:
 
 def _message_length(text: str) -> int:
     """A commit's message may quote a diff. The real one follows the last table of statistics."""
-    if not re.match(r"From \w+ ", text):
+    if not _MAIL_START.match(text):
         return 0
     if tables := list(_STATISTICS.finditer(text)):
         return tables[-1].end()
-    first = re.search(r"^diff --git ", text, re.MULTILINE)
+    first = _GIT_DIFF.search(text)
     return first.start() if first else 0
 
 
@@ -58,8 +69,9 @@ def _changes(text: str) -> list[Change]:
     in_git_header = False
     at = 0
     while at < len(lines):
-        line, following = lines[at].removesuffix("\r"), "".join(lines[at + 1 : at + 2])
-        at += 1
+        line = lines[at].removesuffix("\r")
+        at += 1  # which is also the number of `line`, as an editor counts
+        following = lines[at] if at < len(lines) else ""
         if line.startswith("diff --git "):
             changes.append(_git_change(line.removeprefix("diff --git ")))
             in_git_header = True
@@ -67,7 +79,7 @@ def _changes(text: str) -> list[Change]:
             if not in_git_header:
                 changes.append(Change(None, None))
             if not (changes[-1].renamed or changes[-1].copied):
-                _take_names(changes[-1], line[4:], following[4:])
+                _take_names(changes[-1], line.removeprefix("--- "), following.removeprefix("+++ "))
             in_git_header = False
             at += 1
         elif line.startswith("@@ -"):
@@ -75,9 +87,9 @@ def _changes(text: str) -> list[Change]:
                 raise BadPatch(f"line {at} starts a hunk, but no --- and +++ lines name its file")
             hunk, at = read_hunk(lines, at - 1)
             changes[-1].hunks.append(hunk)
-        elif re.match(r"diff --(cc|combined) |@@@ -", line):
+        elif line.startswith(_MERGE):
             raise BadPatch(f"line {at} starts the diff of a merge, which has two old sides")
-        elif re.match(r"GIT binary patch|Binary files .* differ", line):
+        elif _BINARY.match(line):
             name = (changes[-1].new or changes[-1].old) if in_git_header else line
             raise BadPatch(
                 f"line {at} changes a binary file ({name}); add that file as a source instead"
@@ -100,24 +112,32 @@ def _name(text: str) -> str | None:
 
 
 def _has_prefix(old: str | None, new: str | None) -> bool | None:
-    """Two names that differ only in their first folder have one, and git's equal ones have none."""
-    if old and new and old != new:
-        rests = {name.partition("/")[2] for name in (old, new)}
-        return True if len(rests) == 1 and "" not in rests else None
+    """Two names that differ only in their first folder have one. None: they do not show it."""
+    if not old or not new or old == new:
+        return None
+    old_rest, new_rest = old.partition("/")[2], new.partition("/")[2]
+    if old_rest and old_rest == new_rest:
+        return True
     return None
 
 
 def _git_change(names: str) -> Change:
     """Names may hold spaces, so the line parts where it gives the same name twice."""
-    if quoted := re.fullmatch(rf"({_QUOTED}) (.+)|(.+) ({_QUOTED})", names):
-        pairs = [(quoted[1] or quoted[3], quoted[2] or quoted[4])]
-    else:
-        pairs = [(names[: gap.start()], names[gap.end() :]) for gap in re.finditer(" ", names)]
-    sides = [(_name(old), _name(new)) for old, new in pairs]
+    sides = [(_name(old), _name(new)) for old, new in _ways_to_part(names)]
     for old, new in sides:
         if old == new or _has_prefix(old, new):
             return Change(old, new, prefixed=old != new)
-    return Change(*sides[0]) if sides else Change(None, None)
+    if not sides:
+        return Change(None, None)
+    return Change(*sides[0])  # a rename or a copy, whose names follow on lines of their own
+
+
+def _ways_to_part(names: str) -> list[tuple[str, str]]:
+    quoted = _OLD_QUOTED.fullmatch(names) or _NEW_QUOTED.fullmatch(names)
+    if quoted:
+        return [(quoted["old"], quoted["new"])]
+    spaces = [at for at, character in enumerate(names) if character == " "]
+    return [(names[:at], names[at + 1 :]) for at in spaces]
 
 
 def _take_names(change: Change, old: str, new: str) -> None:
@@ -130,19 +150,33 @@ def _take_names(change: Change, old: str, new: str) -> None:
 
 
 def _git_header(line: str, change: Change) -> None:
-    if moved := re.match(r"(rename|copy) (from|to) (.+)", line):
-        change.renamed, change.copied = moved[1] == "rename", moved[1] == "copy"
-        name, change.prefixed = f"{'a' if moved[2] == 'from' else 'b'}/{_name(moved[3])}", True
-        change.old, change.new = (name, change.new) if moved[2] == "from" else (change.old, name)
-    elif mode := re.fullmatch(r"(new file mode|deleted file mode|new mode|index \S+) (\d+)", line):
-        if mode[2] == "160000":
-            raise BadPatch(
-                f"it changes the submodule {change.new}; pin that commit as a source instead"
-            )
-        change.link = mode[2] == "120000"
-        if mode[1].startswith("new"):
-            change.executable = mode[2].endswith("755")
-        if mode[1] == "new file mode":
-            change.old = None
-        elif mode[1] == "deleted file mode":
-            change.new = None
+    """Take in one of the lines between `diff --git` and `---`."""
+    if move := _MOVE.match(line):
+        _take_move(change, move["verb"], move["side"], move["name"])
+    elif mode := _MODE.fullmatch(line):
+        _take_mode(change, mode["kind"], mode["mode"])
+
+
+def _take_move(change: Change, verb: str, side: str, name: str) -> None:
+    change.renamed = verb == "rename"
+    change.copied = verb == "copy"
+    # These lines never have a prefix. They are given one, to be like the diff's other names.
+    change.prefixed = True
+    if side == "from":
+        change.old = f"a/{_name(name)}"
+    else:
+        change.new = f"b/{_name(name)}"
+
+
+def _take_mode(change: Change, kind: str, mode: str) -> None:
+    if mode == _SUBMODULE_MODE:
+        raise BadPatch(
+            f"it changes the submodule {change.new}; pin that commit as a source instead"
+        )
+    change.link = mode == _LINK_MODE
+    if kind in ("new file mode", "new mode"):
+        change.executable = mode.endswith("755")
+    if kind == "new file mode":
+        change.old = None
+    elif kind == "deleted file mode":
+        change.new = None

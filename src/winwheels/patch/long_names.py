@@ -16,6 +16,7 @@ from winwheels.wording import count, some
 
 _LONGEST_PART = 255  # bytes on Linux, characters on Windows
 _LONGEST_FOLDER = windows_names.MAX_PATH - 12  # Windows keeps room in each folder for an 8.3 name
+_FILE_NAME = re.compile(r"[\w.+-]*\w")  # within a message, so without a final full stop
 
 
 def _listing(plan: Plan) -> Path:
@@ -42,15 +43,18 @@ def too_long(plan: Plan, listed: Iterable[str]) -> list[str]:
     folder = windows_folder(plan)
     if folder:
         return [name for name in listed if excess(folder, name) > 0]
-    return [
-        name
-        for name in listed
-        if len(name) > _LONGEST_PART // 4
-        and max(map(len, name.encode(errors="replace").split(b"/"))) > _LONGEST_PART
-    ]
+    return [name for name in listed if _has_long_part(name)]
+
+
+def _has_long_part(name: str) -> bool:
+    if len(name) <= _LONGEST_PART // 4:  # no character takes more than four bytes
+        return False
+    parts = name.encode(errors="replace").split(b"/")
+    return max(map(len, parts)) > _LONGEST_PART
 
 
 def note(plan: Plan, left_out: list[str]) -> None:
+    """List the files for `hint`, and tell the user."""
     if not left_out:
         files.remove(_listing(plan))
         return
@@ -67,7 +71,7 @@ def hint(plan: Plan, error: str) -> str:
     if not _listing(plan).is_file():
         return ""
     left_out = _listing(plan).read_text(encoding="utf-8").splitlines()
-    words = set(re.findall(r"[\w.+-]*\w", error.lower()))
+    words = set(_FILE_NAME.findall(error.lower()))
     named = [name for name in left_out if posixpath.basename(name).lower() in words]
     if not named:
         return (

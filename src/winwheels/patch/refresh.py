@@ -11,6 +11,8 @@ from winwheels.system import files, windows_names
 from winwheels.workdir import source_tree
 
 _PREAMBLE = "Why: {cause}\nUpstream: not submitted\n\n"
+_WORD = re.compile(r"[a-z0-9]+")
+_NUMBER = re.compile(r"\d+")
 
 
 def refresh(plan: Plan, cause: str) -> Path | None:
@@ -24,7 +26,7 @@ def refresh(plan: Plan, cause: str) -> Path | None:
     changes = with_sources(plan, lambda tree: _differences(plan, tree, found))
     if not changes:
         return None
-    path = _next_path(plan, cause, set(changes))
+    path = _folder_for(plan, set(changes)) / _next_name(plan, cause)
     text = _PREAMBLE.format(cause=" ".join(cause.split())) + "".join(changes.values())
     files.write(path, text.encode(errors="surrogateescape"))
     return path
@@ -32,13 +34,14 @@ def refresh(plan: Plan, cause: str) -> Path | None:
 
 def _differences(plan: Plan, tree: Tree, found: source_tree.Survey) -> dict[str, str]:
     series.apply_all(tree, plan.patches)
-    ledger, changes = source_tree.read_ledger(plan.folders), {}
+    ledger = source_tree.read_ledger(plan.folders)
+    changes = {}
     for name in sorted(found.edited + found.missing):
-        if not (change := _difference(plan, tree, name)):
+        change = _difference(plan, tree, name)
+        if not change:
             continue
-        base = ledger.written[name].sha256 if name in ledger.written else None
         # Without its ledger, the tree is taken to have been made from the present patches.
-        if ledger.sources and base != (tree.files[name].sha256 if name in tree.files else None):
+        if ledger.sources and not _was_written_from(tree, ledger, name):
             raise EditsError(
                 f"Both {name} and the patches to it have changed since the tree was made.",
                 "Put the patches back as they were, refresh, and change them after that.",
@@ -47,39 +50,51 @@ def _differences(plan: Plan, tree: Tree, found: source_tree.Survey) -> dict[str,
     return changes
 
 
+def _was_written_from(tree: Tree, ledger: source_tree.Ledger, name: str) -> bool:
+    """Whether the file that was edited is the one that the present patches give."""
+    if name in ledger.written and name in tree.files:
+        return ledger.written[name].sha256 == tree.files[name].sha256
+    return name not in ledger.written and name not in tree.files
+
+
 def _difference(plan: Plan, tree: Tree, name: str) -> str:
     path, content = plan.folders.source / name, tree.files.get(name)
     if path.is_symlink():
         raise EditsError(f"{name} is a link, and work trees have none.", "Put a copy in its place.")
-    if unfit := next(windows_names.unfit_for_windows([name]), None):
-        raise EditsError(f"{name} cannot be part of a source: {unfit[1]}.", "Rename it.")
+    for _, why in windows_names.unfit_for_windows([name]):
+        raise EditsError(f"{name} cannot be part of a source: {why}.", "Rename it.")
     old = tree.read(content) if content else None
     new = path.read_bytes() if path.is_file() else None
-    was = bool(content and content.executable)
-    now = new is not None and files.is_executable(path.stat(), was)
-    if old != new and not all(hunks.is_text(data or b"") for data in (old, new)):
-        raise EditsError(
-            f"{name} is not text, so no patch can hold it.",
-            "Move it out of the tree, and add it as a source with `unpack = false`."
-            if new is not None
-            else f"Add it to the source's `exclude`, and run `doit patch:{plan.recipe}`.",
-        )
-    return "".join(hunks.write(name, old, new, (was, now)))
+    was_executable = bool(content and content.executable)
+    is_executable = new is not None and files.is_executable(path.stat(), was_executable)
+    is_text = hunks.is_text(old or b"") and hunks.is_text(new or b"")
+    if old != new and not is_text:
+        if new is None:
+            fix = f"Add it to the source's `exclude`, and run `doit patch:{plan.recipe}`."
+        else:
+            fix = "Move it out of the tree, and add it as a source with `unpack = false`."
+        raise EditsError(f"{name} is not text, so no patch can hold it.", fix)
+    return "".join(hunks.write(name, old, new, (was_executable, is_executable)))
 
 
-def _next_path(plan: Plan, cause: str, touched: set[str]) -> Path:
+def _folder_for(plan: Plan, touched: set[str]) -> Path:
     folder = Path.cwd() / "patches" / plan.recipe / plan.version
     # A patch that builds on one for a single toolchain is for that toolchain too.
     for patch in plan.patches:
         if patch.path.parent.name.lower() in plan.toolchain.lineage:
             targets = {(change.new or "").partition("/")[2] for change in series.read(patch)}
             if targets & touched:
-                folder /= patch.path.parent.name
-                break
-    slug = "-".join(re.findall(r"[a-z0-9]+", cause.lower()))[:50].strip("-") or "edits"
+                return folder / patch.path.parent.name
+    return folder
+
+
+def _next_name(plan: Plan, cause: str) -> str:
+    """A name that sorts after the last patch's: with the next number, if that does."""
+    slug = "-".join(_WORD.findall(cause.lower()))[:50].strip("-") or "edits"
     last = plan.patches[-1].name if plan.patches else "0000"
-    if digits := re.match(r"\d+", last):
-        name = f"{int(digits[0]) + 1:0{len(digits[0])}}-{slug}.patch"
+    if digits := _NUMBER.match(last):
+        number = str(int(digits[0]) + 1).zfill(len(digits[0]))
+        name = f"{number}-{slug}.patch"
         if name > last:
-            return folder / name
-    return folder / f"{Path(last).stem}_{slug}.patch"  # "_" sorts after "."
+            return name
+    return f"{Path(last).stem}_{slug}.patch"  # "_" sorts after "."

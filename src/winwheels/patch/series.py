@@ -18,6 +18,7 @@ from winwheels.planning.plan import File
 from winwheels.system.text import read_text
 
 SIZE_LIMIT = 16 << 20
+_HEADER_WITH_CR = re.compile(rb"^(@@ -|diff ).*\r", re.MULTILINE)
 
 
 @contextmanager
@@ -43,10 +44,9 @@ def _text(path: Path) -> str:
     """Where the patch's own lines end in LF, a CR belongs to the file that is patched."""
     text = read_text(path, SIZE_LIMIT, stray_bytes="surrogateescape")
     data = path.read_bytes()
-    if json.detect_encoding(data).startswith("utf-8") and not re.search(
-        rb"(?m)^(@@ -|diff ).*\r", data
-    ):
-        return data.decode("utf-8-sig", "surrogateescape") if b"\n" in data else text
+    is_utf8 = json.detect_encoding(data).startswith("utf-8")
+    if is_utf8 and b"\n" in data and not _HEADER_WITH_CR.search(data):
+        return data.decode("utf-8-sig", "surrogateescape")
     return text
 
 
@@ -69,7 +69,10 @@ def _apply(tree: Tree, patch: File) -> None:
     before = dict(tree.files), dict(tree.links)
     try:
         commits = groupby(read(patch), lambda change: change.commit)
-        if not sum(changes.apply(tree, list(commit)) for _, commit in commits):
+        changed = False
+        for _, commit in commits:
+            changed |= changes.apply(tree, list(commit))
+        if not changed:
             raise BadPatch("it changes nothing")
     except BadPatch as error:
         tree.files, tree.links = before
