@@ -10,6 +10,8 @@ from winwheels.wording import count, size_text
 from winwheels.workdir import stage
 from winwheels.workdir.stage import Inputs, Outcome, Stage
 
+# Every command loads this module, so the working modules are imported where they are used.
+
 
 def _inputs(plan: Plan, before: Outcome) -> Inputs:
     inputs = {"WINWHEELS_CACHE": str(places.cache())}
@@ -23,13 +25,12 @@ def _run(plan: Plan, before: Outcome) -> Outcome:
     from winwheels.fetch.gather import gather
 
     gathered = gather(plan.sources, offline=plan.request.offline)
-    new = (
-        f"{size_text(gathered.downloaded)} downloaded"
-        if gathered.downloaded
-        else "nothing to download"
-    )
+    downloaded = "nothing to download"
+    if gathered.downloaded:
+        downloaded = f"{size_text(gathered.downloaded)} downloaded"
+    pins = {source.pin for source in plan.sources}
     return Outcome(
-        summary=f"{count(len({source.pin for source in plan.sources}), 'source')} verified, {new}",
+        summary=f"{count(len(pins), 'source')} verified, {downloaded}",
         outputs=tuple(map(str, gathered.files)),
         report={"submodules": gathered.submodules},
     )
@@ -42,10 +43,11 @@ def with_needs(plan: Plan) -> None:
 
     failures = []
     for one in plan.with_needs:
+        if one.folders.source.exists():
+            continue
         try:
             with stage.in_time(plan, "while fetching"):
-                wanted = () if one.folders.source.exists() else one.sources
-                gather(wanted, offline=plan.request.offline)
+                gather(one.sources, offline=plan.request.offline)
         except FetchError as failure:
             failures.append(failure)
     if failures:

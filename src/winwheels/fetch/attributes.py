@@ -7,7 +7,9 @@ from collections.abc import Mapping
 NAMES = ("text", "eol", "ident", "working-tree-encoding", "filter")
 # A .gitattributes with none of these leaves each file as it is stored.
 CONVERTING = re.compile(rb"eol=crlf|\bident\b|working-tree-encoding=|filter=lfs")
-_CONTROL = re.compile(rb"[\0\r]")
+_LFS_POINTER = re.compile(rb"version https://(git-lfs|hawser)\.github\.com/spec/")
+_IDENT = re.compile(rb"\$Id(: ?[^$\s]* ?)?\$")
+_LONE_LF = re.compile(rb"(?<!\r)\n")
 
 Attributes = Mapping[str, str]  # with git's words: "set", "unset", "unspecified", or a value
 
@@ -17,7 +19,7 @@ def converts(attributes: Attributes) -> bool:
 
 
 def is_lfs_pointer(start: bytes) -> bool:
-    return re.match(rb"version https://(git-lfs|hawser)\.github\.com/spec/", start) is not None
+    return _LFS_POINTER.match(start) is not None
 
 
 def _wants_crlf(attributes: Attributes) -> bool:
@@ -32,10 +34,13 @@ def _encoding(attributes: Attributes) -> str:
 def checked_out(data: bytes, blob: str, attributes: Attributes) -> bytes:
     """Raises LookupError or UnicodeError for an encoding that cannot be given."""
     if attributes["ident"] == "set":
-        data = re.sub(rb"\$Id(: ?[^$\s]* ?)?\$", f"$Id: {blob} $".encode(), data)
-    if _wants_crlf(attributes) and not (attributes["text"] == "auto" and _CONTROL.search(data)):
-        data = re.sub(rb"(?<!\r)\n", b"\r\n", data)
-    if data and (encoding := _encoding(attributes)):
+        data = _IDENT.sub(f"$Id: {blob} $".encode(), data)
+    # With text=auto, git leaves alone a file that is binary or already has a CR.
+    keeps_its_ends = attributes["text"] == "auto" and (b"\0" in data or b"\r" in data)
+    if _wants_crlf(attributes) and not keeps_its_ends:
+        data = _LONE_LF.sub(b"\r\n", data)
+    encoding = _encoding(attributes)
+    if data and encoding:
         mark = "\ufeff" if encoding.endswith("-bom") else ""
         data = codecs.encode(mark + data.decode(), encoding.removesuffix("-bom"))
     return data

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -30,6 +31,12 @@ BACKOFF = (0.5, 2.0)
 LONGEST_RETRY_AFTER = 120
 SIZE_LIMIT = 16 << 30
 _TRANSIENT_STATUSES = {408, 425, 429, 500, 502, 503, 504}
+_SECRET = re.compile(
+    r"(?<=://)[^/@\s]*@"  # a login
+    r"|(?<=/t/)[^/\s]+(?=/)"  # a conda token
+    r"|\?\S*"  # a query, which may hold a signature
+)
+_CONTENT_RANGE = re.compile(r"\s*bytes[ =]*(?P<first>\d+)-", re.IGNORECASE)
 
 
 class Unavailable(Exception):
@@ -37,6 +44,8 @@ class Unavailable(Exception):
 
 
 class _Transient(Exception):
+    """Another try may work. `wait` is the server's wish; `progressed` renews the tries."""
+
     def __init__(self, reason: str, wait: float | None = None, *, progressed: bool = False) -> None:
         super().__init__(reason)
         self.wait, self.progressed = wait, progressed
@@ -44,7 +53,7 @@ class _Transient(Exception):
 
 def public(url: str) -> str:
     """A URL without its password, token or signature."""
-    return re.sub(r"(?<=://)[^/@\s]*@|(?<=/t/)[^/\s]+(?=/)|\?\S*", "", url)
+    return _SECRET.sub("", url)
 
 
 def local_path(url: str) -> Path:
@@ -54,8 +63,11 @@ def local_path(url: str) -> Path:
 
 
 def certificates() -> str | bool:
-    names = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "PIP_CERT")
-    return next((os.environ[name] for name in names if os.environ.get(name)), True)
+    """For requests' `verify`: the user's CA bundle, or True for the usual ones."""
+    for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "PIP_CERT"):
+        if bundle := os.environ.get(name):
+            return bundle
+    return True
 
 
 class _SystemTrust(requests.adapters.HTTPAdapter):
@@ -86,7 +98,7 @@ def _request(url: str, headers: dict[str, str]) -> requests.Response:
         raise _Transient("no connection") from None
     except (OSError, ValueError) as error:
         raise Unavailable(public(f"{url} cannot be asked for: {error}")) from None
-    if response.ok or response.status_code == 416:
+    if response.ok or response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
         return response
     response.close()
     status = f"HTTP {response.status_code} {response.reason}"
@@ -145,8 +157,8 @@ def read_page(url: str) -> tuple[str, str]:
 
 def _first_byte(response: requests.Response, asked: int) -> int:
     """Where a partial answer begins."""
-    stated = re.match(r"\s*bytes[ =]*(\d+)-", response.headers.get("Content-Range", ""), re.I)
-    return int(stated[1]) if stated else asked
+    stated = _CONTENT_RANGE.match(response.headers.get("Content-Range", ""))
+    return int(stated["first"]) if stated else asked
 
 
 def download(url: str, partial: Path, moved: Advance) -> bool:
@@ -157,41 +169,58 @@ def download(url: str, partial: Path, moved: Advance) -> bool:
         shutil.copyfile(local_path(url), partial)
         moved(partial.stat().st_size, partial.stat().st_size)
         return False
+    return _retrying(url, _Transfer(url, partial, moved).attempt)
 
-    furthest = whole = 0
 
-    def attempt() -> bool:
-        nonlocal furthest, whole
-        have = partial.stat().st_size if partial.exists() else 0
-        furthest = max(furthest, have)
-        headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
-        with _request(url, headers) as response:
-            if response.status_code == 416:  # we have it all, or more than all
-                partial.touch()
+class _Transfer:
+    """One download over HTTP, with what its earlier attempts have shown."""
+
+    def __init__(self, url: str, partial: Path, moved: Advance) -> None:
+        self._url, self._partial, self._moved = url, partial, moved
+        self._furthest = 0  # the most bytes that an attempt began with
+        self._whole = 0  # the file's size as the server gave it; 0 if it has not
+
+    def attempt(self) -> bool:
+        have = self._partial.stat().st_size if self._partial.exists() else 0
+        self._furthest = max(self._furthest, have)
+        headers = {"Accept-Encoding": "identity"}
+        if have:
+            headers["Range"] = f"bytes={have}-"
+        with _request(self._url, headers) as response:
+            if response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+                self._partial.touch()  # we have it all, or more than all
                 return True
-            resumed = response.status_code == 206
-            done = _first_byte(response, have) if resumed else 0
+            resumed = response.status_code == HTTPStatus.PARTIAL_CONTENT
+            start = _first_byte(response, have) if resumed else 0
             length = response.headers.get("Content-Length", "")
-            total = done + int(length) if length.isdecimal() else 0
-            if resumed and (done > have or 0 < whole < total):
-                files.remove(partial)
+            total = start + int(length) if length.isdecimal() else 0
+            if resumed and (start > have or 0 < self._whole < total):
+                files.remove(self._partial)
                 raise _Transient("it sends another part of the file than was asked for")
-            whole = total if not resumed else whole or total
-            with partial.open("ab") as file:
-                file.truncate(done)
-                try:
-                    while max(done, total) <= SIZE_LIMIT and (block := response.raw.read1(CHUNK)):
-                        file.write(block)
-                        done += len(block)
-                        moved(done, total or done)
-                    broke = done < total
-                except urllib3.exceptions.HTTPError:
-                    broke = True
-        if max(done, total) > SIZE_LIMIT:
-            partial.unlink()
-            raise Unavailable(f"{public(url)} is larger than {size_text(SIZE_LIMIT)}, the limit")
-        if broke:
-            raise _Transient("the connection broke or stalled", progressed=done > furthest)
+            if not resumed or not self._whole:
+                self._whole = total
+            self._receive(response, start, total)
         return resumed
 
-    return _retrying(url, attempt)
+    def _receive(self, response: requests.Response, start: int, total: int) -> None:
+        """Write the answer's body into the file from `start` on. `total` is 0 if not known."""
+        done = start
+        with self._partial.open("ab") as file:
+            file.truncate(start)
+            try:
+                while max(done, total) <= SIZE_LIMIT:
+                    block = response.raw.read1(CHUNK)
+                    if not block:
+                        break
+                    file.write(block)
+                    done += len(block)
+                    self._moved(done, total or done)
+                broke = done < total
+            except urllib3.exceptions.HTTPError:
+                broke = True
+        if max(done, total) > SIZE_LIMIT:
+            self._partial.unlink()
+            limit = size_text(SIZE_LIMIT)
+            raise Unavailable(f"{public(self._url)} is larger than {limit}, the limit")
+        if broke:
+            raise _Transient("the connection broke or stalled", progressed=done > self._furthest)

@@ -22,36 +22,47 @@ class Gathered(NamedTuple):
 
 
 def gather(sources: Iterable[Source], *, offline: bool) -> Gathered:
-    wanted = list({(s.pin, s.tag, s.submodules): s for s in sources}.values())
+    """See that the cache has every source. One error names all that cannot be had."""
+    distinct = {(source.pin, source.tag, source.submodules): source for source in sources}
+    wanted = list(distinct.values())
     if not offline and any(source.debian for source in wanted):
         registries.debian_archives()  # a wrong setting must show once, and before any download
-    transfers: dict[str, tuple[int, int]] = {}
+    transfers: dict[str, tuple[int, int]] = {}  # pin -> bytes done, and in all
     submodules: dict[str, str] = {}
 
     def fetch(source: Source) -> list[Path]:
         def moved(done: int, total: int) -> None:
             transfers[source.pin] = done, total
-            advance(*(sum(column) for column in zip(*list(transfers.values()), strict=True)))
+            snapshot = list(transfers.values())  # other threads add to it
+            dones, totals = zip(*snapshot, strict=True)
+            advance(sum(dones), sum(totals))
 
         if source.is_folder:
             return []
         if not source.git:
             source = with_hash(source, wanted)
             return [store.obtain(source, offline=offline, moved=moved)]
-        checkouts = git.obtain(source, offline=offline, moved=moved)
-        submodules.update({f"{source.name}/{c.path}": c.commit for c in checkouts if c.path})
-        return [file for checkout in checkouts for file in git.packs(checkout.commit)]
+        packs = []
+        for checkout in git.obtain(source, offline=offline, moved=moved):
+            packs += git.packs(checkout.commit)
+            if checkout.path:
+                submodules[f"{source.name}/{checkout.path}"] = checkout.commit
+        return packs
 
+    # A hash that stands in a git source is known only after that is fetched.
+    first = [source for source in wanted if not source.sha256_from]
+    later = [source for source in wanted if source.sha256_from]
     found: list[Path] = []
     failures = []
     with console.progress("fetch", size_text) as advance:
-        for later in (False, True):  # a hash that stands in a git source is known only after it
-            batch = [source for source in wanted if bool(source.sha256_from) == later]
+        for batch in (first, later):
             try:
-                found += (file for some in fetch_all(fetch, batch, _AT_ONCE) for file in some)
+                for paths in fetch_all(fetch, batch, _AT_ONCE):
+                    found += paths
             except FetchError as failure:
                 failures.append(failure)
     if failures:
         error = joined(failures)
         raise FetchError(f"Not every input can be had.\n{error.cause}", error.fix)
-    return Gathered(found, dict(sorted(submodules.items())), sum(n for n, _ in transfers.values()))
+    downloaded = sum(done for done, _ in transfers.values())
+    return Gathered(found, dict(sorted(submodules.items())), downloaded)

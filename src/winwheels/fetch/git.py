@@ -9,15 +9,15 @@ import shutil
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urljoin
 
 from winwheels.console import Advance
 from winwheels.errors import FetchError, RecipeError, suggest
 from winwheels.fetch import submodules
 from winwheels.fetch.archives import Member
-from winwheels.fetch.download import Unavailable, download, local_path, public
+from winwheels.fetch.download import Unavailable, download, public
 from winwheels.fetch.git_tree import members
 from winwheels.fetch.parallel import fetch_all
 from winwheels.fetch.repository import SUBMODULE, entries, environment, path_of, run
@@ -28,6 +28,7 @@ from winwheels.wording import size_text
 
 _FIRST_ANSWER = 25  # seconds
 _DEPTH_LIMIT = 8
+_AT_ONCE = 4
 _WAITS = (0.5, 2.0)  # seconds before a fetch that broke off is repeated
 # An old server hands out only what a branch or a tag names, and a dumb one only whole histories.
 _REFUSED = re.compile("unadvertised object|not our ref|does not support shallow")
@@ -41,6 +42,12 @@ _SUPPLY = (
 class Checkout(NamedTuple):
     path: str  # "" for the top repository
     commit: str
+
+
+class _Request(NamedTuple):
+    url: str
+    checkout: Checkout
+    wanted: submodules.Wanted  # of its own submodules
 
 
 def packs(commit: str) -> list[Path]:
@@ -61,17 +68,22 @@ def commit_of(url: str, tag: str) -> str:
     """Where a tag points now. Empty if there is no such tag."""
     refs = run(None, "ls-remote", "--tags", "--", url, tag, f"{tag}^{{}}", limit=_FIRST_ANSWER)
     commits = {name: commit for commit, name in map(str.split, refs.splitlines())}
+    # An annotated tag is an object of its own, and the name with ^{} gives its commit.
     return commits.get(f"refs/tags/{tag}^{{}}") or commits.get(f"refs/tags/{tag}", "")
 
 
 def _clones() -> Iterator[Path]:
     """Git folders in the local mirrors, with those of their submodules."""
-    for mirror in (Path(name).expanduser() for name in places.mirrors() if "://" not in name):
+    for name in places.mirrors():
+        if "://" in name:
+            continue
+        mirror = Path(name).expanduser()
         for folder in (mirror, *sorted(mirror.glob("*/"))):
             inner = folder / ".git" if (folder / ".git").exists() else folder
             if inner.is_file() or (inner / "HEAD").is_file():
                 yield inner
-                yield from (packed.parent for packed in inner.glob("modules/**/objects"))
+                for objects in inner.glob("modules/**/objects"):
+                    yield objects.parent
 
 
 def _from_pack(repository: Path, commit: str, url: str) -> None:
@@ -107,6 +119,29 @@ def _from_clone(repository: Path, commit: str, url: str) -> None:
     run(repository, "fetch", "--depth=1", "--no-tags", "--", url, commit)
 
 
+def _fill(commit: str, way: Callable[[Path, str, str], None], address: str) -> None:
+    """Make the commit's repository in the cache, whole or not at all."""
+    with files.staged(path_of(commit)) as partial:
+        run(None, "init", "--bare", "--template=", partial)
+        way(partial, commit, address)
+        if not _is_whole(partial, commit):
+            raise Unavailable("the repository has no such commit")
+
+
+def _fill_from_mirrors(commit: str, offline: bool) -> bool:
+    ways = [(_from_pack, pack) for pack in mirror_urls(f"{commit}.pack", offline=offline)]
+    ways += [(_from_clone, str(clone)) for clone in _clones()]
+    for way, address in ways:
+        with suppress(Unavailable):
+            _fill(commit, way, address)
+            return True
+    return False
+
+
+def _size(commit: str) -> int:
+    return sum(pack.stat().st_size for pack in packs(commit))
+
+
 def _obtain_commit(url: str, commit: str, tag: str, offline: bool) -> int:
     """Make sure that the cache has a commit. Gives the number of bytes that it gained."""
     repository = path_of(commit)
@@ -116,32 +151,28 @@ def _obtain_commit(url: str, commit: str, tag: str, offline: bool) -> int:
             if online:
                 _check_tag(url, commit, tag)
             return 0
-        ways = [(_from_pack, pack) for pack in mirror_urls(f"{commit}.pack", offline=offline)]
-        ways += [(_from_clone, str(clone)) for clone in _clones()]
+        if _fill_from_mirrors(commit, offline):
+            return _size(commit)
         problem = "it is not in the cache, and --offline is on"
-        for way, address in [*ways, (_from_remote, url)] if online else ways:
+        if online:
             try:
-                if way is _from_remote:
-                    # git alone would wait minutes for a host that does not answer. Without
-                    # --tags, the host would send a ref for each of its pull requests.
-                    run(None, "ls-remote", "--tags", "--", url, limit=_FIRST_ANSWER)
-                    _check_tag(url, commit, tag)
-                with files.staged(repository) as partial:
-                    run(None, "init", "--bare", "--template=", partial)
-                    way(partial, commit, address)
-                    if not _is_whole(partial, commit):
-                        raise Unavailable("the repository has no such commit")
+                # git alone would wait minutes for a host that does not answer. Without --tags,
+                # the host would send a ref for each of its pull requests.
+                run(None, "ls-remote", "--tags", "--", url, limit=_FIRST_ANSWER)
+                _check_tag(url, commit, tag)
+                _fill(commit, _from_remote, url)
+                return _size(commit)
             except Unavailable as error:
-                problem = str(error) if way is _from_remote else problem
-            else:
-                return sum(pack.stat().st_size for pack in packs(commit))
+                problem = str(error)
     raise FetchError(f"{public(url)} at {commit}:\n  {problem}", _SUPPLY)
 
 
 def _check_tag(url: str, commit: str, tag: str) -> None:
     """A commit id vouches for its content; the tag, where it can be asked, for its meaning."""
+    if not tag:
+        return
     try:
-        tagged = commit_of(url, tag) if tag else commit
+        tagged = commit_of(url, tag)
     except Unavailable:
         return
     if tagged != commit:
@@ -170,58 +201,37 @@ def read_file(commit: str, name: str, limit: int) -> bytes:
     return data
 
 
-def _submodules(
-    url: str, checkout: Checkout, wanted: submodules.Wanted
-) -> Iterator[tuple[str, Checkout, submodules.Wanted]]:
-    """The wanted submodules of one repository, each with what is wanted of its own."""
+def _submodules(parent: _Request) -> Iterator[_Request]:
+    """The wanted submodules of one repository."""
+    url, checkout, wanted = parent
     if not wanted:
         return
-    links = {path: pin for mode, pin, path in entries(checkout.commit) if mode == SUBMODULE}
-    urls = _submodule_urls(url, checkout.commit) if links else {}
-    for path, inner in submodules.choose(links, wanted, checkout.path).items():
-        if path in urls:  # git itself passes over a link that .gitmodules does not name
-            yield urls[path], Checkout(posixpath.join(checkout.path, path), links[path]), inner
-
-
-def _submodule_urls(url: str, commit: str) -> dict[str, str]:
-    try:
-        listing = run(path_of(commit), "config", "-z", "--list", f"--blob={commit}:.gitmodules")
-    except Unavailable:
-        return {}
-    values = dict(item.partition("\n")[::2] for item in listing.split("\0"))
-    return {
-        path.rstrip("/"): _beside(url, values.get(key.removesuffix("path") + "url", ""))
-        for key, path in values.items()
-        if key.endswith(".path")
-    }
-
-
-def _beside(url: str, address: str) -> str:
-    if not address.startswith(("./", "../")):
-        return address
-    if url.startswith("file:"):
-        return (local_path(url) / address).resolve().as_uri()
-    if url.startswith("http"):
-        return urljoin(url.rstrip("/") + "/", address)
-    server, _, path = url.rpartition(":")
-    return f"{server}:{posixpath.normpath(posixpath.join(path, address))}"
+    pins = {entry.path: entry.id for entry in entries(checkout.commit) if entry.mode == SUBMODULE}
+    urls = submodules.urls(url, checkout.commit) if pins else {}
+    for path, inner in submodules.choose(pins, wanted, checkout.path).items():
+        if path in urls:  # git itself passes over a submodule that .gitmodules does not name
+            yield _Request(
+                urls[path], Checkout(posixpath.join(checkout.path, path), pins[path]), inner
+            )
 
 
 def obtain(source: Source, *, offline: bool, moved: Advance) -> list[Checkout]:
     """Cache a source's commit and every wanted submodule's."""
     done: list[Checkout] = []
-    level = [(source.git, Checkout("", source.commit), source.submodules)]
+    level = [_Request(source.git, Checkout("", source.commit), source.submodules)]
     gained = 0
 
-    def fetch(item: tuple[str, Checkout, submodules.Wanted]) -> int:
-        url, (path, commit), _ = item
-        return _obtain_commit(url, commit, "" if path else source.tag, offline)
+    def fetch(request: _Request) -> int:
+        tag = "" if request.checkout.path else source.tag  # a submodule has none
+        return _obtain_commit(request.url, request.checkout.commit, tag, offline)
 
     for _ in range(_DEPTH_LIMIT):
-        gained += sum(fetch_all(fetch, level, 4))
+        gained += sum(fetch_all(fetch, level, _AT_ONCE))
         moved(gained, gained)
-        done += [checkout for _, checkout, _ in level]
-        level = [inner for item in level for inner in _submodules(*item)]
+        parents, level = level, []
+        for parent in parents:
+            done.append(parent.checkout)
+            level += _submodules(parent)
         if not level:
             return done
     raise FetchError(

@@ -23,29 +23,39 @@ def members(
     commit: str, folder: str, is_excluded: Callable[[str], bool] = lambda name: False
 ) -> Iterator[Member]:
     """`folder` is a submodule's place in its source. An excluded file is not even read."""
-    listed = repository.entries(commit)
-    rules = [blob for _, blob, name in listed if posixpath.basename(name) == ".gitattributes"]
-    listed = [entry for entry in listed if not is_excluded(posixpath.join(folder, entry[2]))]
-    blobs = [blob for mode, blob, _ in listed if mode != repository.SUBMODULE]
-    with _contents(commit, [*rules, *blobs]) as stream:
-
-        def next_size() -> int:
-            return int(stream.readline().split()[2])
-
-        texts = [stream.read(next_size() + 1) for _ in rules]
-        matter = any(map(attributes.CONVERTING.search, texts))
-        known = _attributes(commit, [name for *_, name in listed]) if matter else {}
-        for mode, blob, inner in listed:
-            name = posixpath.join(folder, inner)
-            if mode == repository.SUBMODULE:
+    rule_files = []
+    wanted = []
+    for entry in repository.entries(commit):
+        if posixpath.basename(entry.path) == ".gitattributes":
+            rule_files.append(entry.id)
+        if not is_excluded(posixpath.join(folder, entry.path)):
+            wanted.append(entry)
+    blobs = [entry.id for entry in wanted if entry.mode != repository.SUBMODULE]
+    with _contents(commit, [*rule_files, *blobs]) as stream:
+        rules = [stream.read(_next_size(stream) + 1) for _ in rule_files]
+        known = {}
+        if any(map(attributes.CONVERTING.search, rules)):
+            known = _attributes(commit, [entry.path for entry in wanted])
+        for entry in wanted:
+            name = posixpath.join(folder, entry.path)
+            if entry.mode == repository.SUBMODULE:
                 yield Member(name, "folder", 0, io.BytesIO())
                 continue
-            member = Member(name, "file", next_size(), stream, mode == "100755")
-            if mode == repository.LINK:
+            member = Member(
+                name, "file", _next_size(stream), stream, entry.mode == repository.EXECUTABLE
+            )
+            if entry.mode == repository.LINK:
                 yield member._replace(kind="symlink")
+            elif entry.path in known:
+                yield _converted(member, entry.id, known[entry.path])
             else:
-                yield _converted(member, blob, known[inner]) if inner in known else member
-            stream.read(1)
+                yield member
+            stream.read(1)  # the newline after each blob
+
+
+def _next_size(stream: IO[bytes]) -> int:
+    _id, _type, size = stream.readline().split()
+    return int(size)
 
 
 @contextmanager
@@ -98,7 +108,7 @@ def _attributes(commit: str, names: list[str]) -> dict[str, dict[str, str]]:
                 "Pin an archive of this source in place of the commit.",
             ) from None
     known: dict[str, dict[str, str]] = {}
-    words = iter(answer.split("\0"))
+    words = iter(answer.split("\0"))  # taken three at a time
     for name, attribute, value in zip(words, words, words, strict=False):
         known.setdefault(name, {})[attribute] = value
     return known

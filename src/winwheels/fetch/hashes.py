@@ -13,6 +13,8 @@ from winwheels.formats.document import SIZE_LIMIT
 from winwheels.formats.source import Source
 from winwheels.system.text import decode
 
+_SHA256 = re.compile("[0-9a-f]{64}")
+
 
 def with_hashes(sources: Sequence[Source]) -> tuple[Source, ...]:
     """The sources, each with its hash. The git source must be in the cache."""
@@ -32,7 +34,7 @@ def with_hash(source: Source, among: Sequence[Source]) -> Source:
             f"To supply {source.name}, name it by that sha256 and put it in a mirror folder.",
         )
     sha256 = read_value(holder, source.sha256_from).lower().removeprefix("sha256:")
-    if not re.fullmatch("[0-9a-f]{64}", sha256):
+    if not _SHA256.fullmatch(sha256):
         raise RecipeError(
             f"{keys} in {name} of {holder.name} is not a sha256, so {source.name} is not pinned.",
             "Correct `sha256-from`, or give `sha256` in its place.",

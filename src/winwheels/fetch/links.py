@@ -10,7 +10,8 @@ _HOPS = 40  # as on Linux
 def resolve(links: Mapping[str, str], name: str) -> str | None:
     """The name with no link left in it. None if it leaves the tree, or has no end."""
     done: list[str] = []
-    waiting, hops = name.split("/")[::-1], 0
+    waiting = name.split("/")[::-1]  # a stack, with the next part on top
+    hops = 0
     while waiting:
         part = waiting.pop()
         if part == "..":
@@ -21,10 +22,11 @@ def resolve(links: Mapping[str, str], name: str) -> str | None:
             target = links.get("/".join([*done, part]))
             if target is None:
                 done.append(part)
-            elif (hops := hops + 1) > _HOPS or target.startswith("/"):
+                continue
+            hops += 1
+            if hops > _HOPS or target.startswith("/"):
                 return None
-            else:
-                waiting += target.split("/")[::-1]
+            waiting += target.split("/")[::-1]
     return "/".join(done)
 
 
@@ -36,14 +38,29 @@ class Reach:
         self._names = sorted([*files, *links]) if links else []
 
     def of(self, link: str, passed: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
-        """Each file's name below the link ('' or '/...'), and its real name."""
+        """Each file's name below the link ('' or '/...'), and its real name.
+
+        `passed` has the folders of the links that led here.
+        """
         target = resolve(self._links, link)
-        passed = (*passed, posixpath.dirname(link))
-        if target and target in self._files:
+        if not target:
+            return
+        if target in self._files:
             yield "", target
-        elif target and not any(f"{folder}/".startswith(f"{target}/") for folder in passed):
-            # "0" follows "/", so these bounds hold all that is in the folder.
-            start, end = (bisect_left(self._names, target + mark) for mark in "/0")
-            for name in self._names[start:end]:
-                inner = self.of(name, passed) if name in self._links else [("", name)]
-                yield from ((name[len(target) :] + rest, real) for rest, real in inner)
+            return
+        passed = (*passed, posixpath.dirname(link))
+        if any(f"{folder}/".startswith(f"{target}/") for folder in passed):
+            return  # a link to a folder above it, whose copies would have no end
+        for name in self._below(target):
+            inner = name.removeprefix(target)
+            if name in self._links:
+                for rest, real in self.of(name, passed):
+                    yield inner + rest, real
+            else:
+                yield inner, name
+
+    def _below(self, folder: str) -> list[str]:
+        # "0" follows "/", so these bounds hold all that is in the folder.
+        start = bisect_left(self._names, f"{folder}/")
+        end = bisect_left(self._names, f"{folder}0")
+        return self._names[start:end]

@@ -47,5 +47,6 @@ def fetch_all(fetch: Callable[[T], R], items: Sequence[T], at_once: int) -> list
 
 def joined(failures: Sequence[FetchError]) -> FetchError:
     """Every cause, and each fix once."""
-    fixes = dict.fromkeys(line for failure in failures for line in failure.fix.split("\n"))
+    lines = "\n".join(failure.fix for failure in failures).split("\n")
+    fixes = dict.fromkeys(lines)
     return FetchError("\n".join(failure.cause for failure in failures), "\n".join(fixes))

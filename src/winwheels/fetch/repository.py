@@ -2,13 +2,24 @@
 
 import os
 import re
+import subprocess
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from winwheels.fetch.download import Unavailable, public
 from winwheels.system import places, process
 
-SUBMODULE, LINK = "160000", "120000"
+SUBMODULE, LINK, EXECUTABLE = "160000", "120000", "100755"  # git's modes
+_POINTS_ELSEWHERE = re.compile(
+    r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|.*OBJECT_DIRECTOR.*|ATTR_.*)"
+)
+_TREE_ENTRY = re.compile(r"(?P<mode>\d+) \w+ (?P<id>\w+)\t(?P<path>[^\0]+)\0")
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str  # of a blob, or of a submodule's commit
+    path: str
 
 
 def path_of(commit: str) -> Path:
@@ -17,8 +28,9 @@ def path_of(commit: str) -> Path:
 
 def environment() -> dict[str, str]:
     """The user's own, for proxies and credentials, less what would point at another repository."""
-    pointing = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|.*OBJECT_DIRECTOR.*|ATTR_.*)")
-    kept = {name: value for name, value in os.environ.items() if not pointing.fullmatch(name)}
+    kept = {
+        name: value for name, value in os.environ.items() if not _POINTS_ELSEWHERE.fullmatch(name)
+    }
     slow = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "60"}
     return slow | kept | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1"}
 
@@ -30,6 +42,7 @@ def run(
     variables: dict[str, str] | None = None,
     stdin: IO[bytes] | None = None,
 ) -> str:
+    """Git's output. A failure is Unavailable, with git's own reason."""
     where = [f"--git-dir={repository}"] if repository else []
     command = ["git", "-c", "fetch.unpackLimit=1", "-c", "gc.auto=0", *where, *arguments]
     # In a session of its own, ssh fails at once where it would wait for a password.
@@ -38,15 +51,22 @@ def run(
         env=environment() | (variables or {}),
         limit=limit,
         start_new_session=True,
-        **({"stdin": stdin} if stdin else {}),
+        stdin=stdin or subprocess.DEVNULL,
     )
     if code != 0:
-        lines = errors.strip().splitlines() or [f"git exited with {code}"]
-        raise Unavailable(public(next((x for x in lines if x.startswith("fatal")), lines[-1])))
+        raise Unavailable(public(_reason(errors) or f"git exited with {code}"))
     return output
 
 
-def entries(commit: str) -> list[tuple[str, str, str]]:
-    """Mode, object and path of everything in a commit."""
+def _reason(errors: str) -> str:
+    lines = errors.strip().splitlines()
+    for line in lines:
+        if line.startswith("fatal"):
+            return line
+    return lines[-1] if lines else ""
+
+
+def entries(commit: str) -> list[Entry]:
+    """Every file, link and submodule of a commit."""
     listing = run(path_of(commit), "ls-tree", "-r", "-z", commit)
-    return re.findall(r"(\d+) \w+ (\w+)\t([^\0]+)\0", listing)
+    return [Entry(*fields) for fields in _TREE_ENTRY.findall(listing)]

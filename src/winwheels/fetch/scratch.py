@@ -7,7 +7,7 @@ tree, and making and deleting a file costs far more than writing its bytes.
 import hashlib
 import itertools
 import os
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -37,10 +37,11 @@ class Scratch:
             files.remove(self.folder)
 
     def store(self, stream: IO[bytes], size: int, executable: bool) -> Content:
-        number, sha256, left = next(self._numbers), hashlib.sha256(), size
-        if is_small := size < _SMALL:
-            self._offsets[number] = self._pack.seek(0, os.SEEK_END)
-        with nullcontext(self._pack) if is_small else self._own(number).open("wb") as file:
+        """Take the next `size` bytes of a stream."""
+        number = next(self._numbers)
+        sha256 = hashlib.sha256()
+        left = size
+        with self._opened(number, size) as file:
             while left:
                 block = stream.read(min(left, files.CHUNK))
                 if not block:
@@ -57,6 +58,13 @@ class Scratch:
             self._pack.seek(self._offsets.pop(content.number))
             path.write_bytes(self._pack.read(content.size))
         return path
+
+    def _opened(self, number: int, size: int) -> AbstractContextManager[IO[bytes]]:
+        """Where a new content is written."""
+        if size >= _SMALL:
+            return self._own(number).open("wb")
+        self._offsets[number] = self._pack.seek(0, os.SEEK_END)
+        return nullcontext(self._pack)
 
     def _own(self, number: int) -> Path:
         return self.folder / str(number)

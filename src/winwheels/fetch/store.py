@@ -48,6 +48,7 @@ def _urls(source: Source, offline: bool, problems: list[str]) -> Iterator[str]:
 
 
 def obtain(source: Source, *, offline: bool, moved: Advance = lambda done, total: None) -> Path:
+    """A source's verified file in the cache, from a mirror or its own address if need be."""
     target = path_of(source.sha256)
     partial = places.cache() / "incoming" / source.sha256
     problems: list[str] = []

@@ -71,8 +71,42 @@ class Tree:
         self._placed[number] = target
 
     def add(self, source: Source) -> None:
+        """Unpack a source over what the tree has."""
+        listing = self._read_whole(source)
+        top = _top_folder(source, listing)
+        found = listing.files
+        if top in found:  # `member` names one file, which then stands as if in a folder of its own
+            found = {f"{top}/{posixpath.basename(top)}": found[top]}
+
+        in_lfs = [name for name, _ in _placed(source, top, listing.in_lfs)]
+        if in_lfs:
+            raise FetchError(
+                f"{source.name} keeps files in Git LFS, so its commit has only pointers to them: "
+                f"{some(in_lfs, 8)}.",
+                "Add them to the source's `exclude`. Give one that the build needs as a source of "
+                "its own, with `unpack = false`.",
+            )
+        for name, place in _placed(source, top, found):
+            self.files[place] = found[name]
+            self.links.pop(place, None)
+        for name, place in _placed(source, top, listing.links):
+            target = listing.links[name]
+            reached = posixpath.normpath(posixpath.join(posixpath.dirname(place), target))
+            if windows_names.escapes(reached):
+                raise FetchError(
+                    f"{source.name}: the link {name} points outside the tree, to {target}.",
+                    _LEAVE_OUT,
+                )
+            self.links[place] = target
+            self.files.pop(place, None)
+        filled = {posixpath.dirname(name) for name in (*found, *listing.links, *listing.folders)}
+        for name, place in _placed(source, top, listing.folders):
+            if name not in filled:
+                self.folders.add(place)
+
+    def _read_whole(self, source: Source) -> _Listing:
         try:
-            found, links, folders, in_lfs = self._read(source)
+            return self._read(source)
         except (*archives.CORRUPT, OSError) as error:
             if getattr(error, "errno", None):  # the disk; bz2 and gzip raise OSError without one
                 raise
@@ -81,46 +115,6 @@ class Tree:
                 f"({error}).",
                 "Pin a sound archive, or set `unpack = false` to take the file as it is.",
             ) from None
-        top = source.member or (_only_folder([*found, *links]) if _wrapped(source) else "")
-        if top in found:
-            found = {f"{top}/{posixpath.basename(top)}": found[top]}
-        elif top and not any(name.startswith(f"{top}/") for name in found):
-            choices = {posixpath.dirname(name) for name in found} | set(found)
-            raise RecipeError(
-                f"{source.name} has no member '{top}'.", suggest(top, sorted(choices))
-            )
-        prefix = f"{top}/" if top else ""
-        exclude = source.exclude
-        if source.conda and not source.member:
-            exclude += _HOW_CONDA_BUILT_IT
-
-        def chosen(listed: Iterable[str]) -> Iterator[tuple[str, str]]:
-            for name in listed:
-                inner = name.removeprefix(prefix)
-                if name.startswith(prefix) and not _excluded(inner, exclude):
-                    yield name, posixpath.join(source.into, inner)
-
-        if missing := [name for name, _ in chosen(in_lfs)]:
-            raise FetchError(
-                f"{source.name} keeps files in Git LFS, so its commit has only pointers to them: "
-                f"{some(missing, 8)}.",
-                "Add them to the source's `exclude`. Give one that the build needs as a source of "
-                "its own, with `unpack = false`.",
-            )
-        for name, new in chosen(found):
-            self.files[new] = found[name]
-            self.links.pop(new, None)
-        for name, new in chosen(links):
-            target = posixpath.normpath(posixpath.join(posixpath.dirname(new), links[name]))
-            if windows_names.escapes(target):
-                raise FetchError(
-                    f"{source.name}: the link {name} points outside the tree, to {links[name]}.",
-                    _LEAVE_OUT,
-                )
-            self.links[new] = links[name]
-            self.files.pop(new, None)
-        filled = {posixpath.dirname(name) for name in (*found, *links, *folders)}
-        self.folders.update(new for name, new in chosen(folders) if name not in filled)
 
     def _read(self, source: Source) -> _Listing:
         found: dict[str, Content] = {}
@@ -159,7 +153,7 @@ class Tree:
                     found[name] = found[posixpath.normpath(target)]
                     size += found[name].size
                 else:
-                    links[name] = f"/{target}"  # refused below, unless it is left out
+                    links[name] = f"/{target}"  # `add` refuses it, unless it is left out
         return _Listing(found, links, folders, in_lfs)
 
     def copy_links(self, size_limit: float) -> None:
@@ -177,7 +171,8 @@ class Tree:
 
     def detach(self, link: str) -> None:
         """Make the copies of one link files in their own right."""
-        self.files |= self._reached([link])[0]
+        copies, _ = self._reached([link])
+        self.files |= copies
         del self.links[link]
 
     def _reached(self, links: Iterable[str]) -> tuple[dict[str, Content], list[str]]:
@@ -185,10 +180,9 @@ class Tree:
         reach, copies, nowhere = Reach(self.files, self.links), {}, []
         size = sum(content.size for content in self.files.values())
         for link in sorted(links):
-            nowhere.append(link)
+            leads_nowhere = True
             for rest, real in reach.of(link):
-                if nowhere[-1:] == [link]:
-                    nowhere.pop()
+                leads_nowhere = False
                 if link + rest not in self.files:
                     copies[link + rest] = self.files[real]
                 size += self.files[real].size
@@ -198,10 +192,13 @@ class Tree:
                         f"{MEMBER_LIMIT:,} files.",
                         "Add the links that the build does without to the source's `exclude`.",
                     )
+            if leads_nowhere:
+                nowhere.append(link)
         return copies, nowhere
 
     def check_names(self) -> None:
-        if bad := [f"{name}: {why}" for name, why in windows_names.unfit_for_windows(self.files)]:
+        bad = [f"{name}: {why}" for name, why in windows_names.unfit_for_windows(self.files)]
+        if bad:
             listing = "\n  ".join(bad[:10])
             raise FetchError(f"Windows cannot hold this source tree.\n  {listing}", _LEAVE_OUT)
 
@@ -216,8 +213,32 @@ def _members(source: Source) -> Iterator[Member]:
     elif source.unpack:
         yield from archives.members(store.path_of(source.sha256), source.name)
     else:
-        with (path := store.path_of(source.sha256)).open("rb") as file:
+        path = store.path_of(source.sha256)
+        with path.open("rb") as file:
             yield Member(source.name, "file", path.stat().st_size, file)
+
+
+def _top_folder(source: Source, listing: _Listing) -> str:
+    """The part of the source that is taken: its `member`, or the folder that wraps it all."""
+    top = source.member
+    if not top and _wrapped(source):
+        top = _only_folder([*listing.files, *listing.links])
+    if top and not any(f"{name}/".startswith(f"{top}/") for name in listing.files):
+        choices = {posixpath.dirname(name) for name in listing.files} | set(listing.files)
+        raise RecipeError(f"{source.name} has no member '{top}'.", suggest(top, sorted(choices)))
+    return top
+
+
+def _placed(source: Source, top: str, names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each name that is below `top` and not excluded, with its place in the tree."""
+    prefix = f"{top}/" if top else ""
+    exclude = source.exclude
+    if source.conda and not source.member:
+        exclude += _HOW_CONDA_BUILT_IT
+    for name in names:
+        inner = name.removeprefix(prefix)
+        if name.startswith(prefix) and not _excluded(inner, exclude):
+            yield name, posixpath.join(source.into, inner)
 
 
 def _wrapped(source: Source) -> bool:
@@ -225,9 +246,12 @@ def _wrapped(source: Source) -> bool:
     return not (source.git or source.is_folder or source.conda or source.name.endswith(".whl"))
 
 
-def _only_folder(listed: list[str]) -> str:
-    tops = {name.partition("/")[:2] for name in listed}
-    return tops.pop()[0] if len(tops) == 1 and next(iter(tops))[1] else ""
+def _only_folder(names: list[str]) -> str:
+    """The one folder that holds all these files. Empty if there is none."""
+    tops = {name.partition("/")[0] for name in names}
+    if len(tops) == 1 and all("/" in name for name in names):
+        return tops.pop()
+    return ""
 
 
 def _excluded(name: str, globs: tuple[str, ...]) -> bool:
