@@ -28,7 +28,9 @@ def sha256_of(path: Path) -> str:
 
 def is_executable(status: os.stat_result, on_windows: bool) -> bool:
     """Windows has no such mode, so the caller says what to take it for."""
-    return on_windows if sys.platform == "win32" else bool(status.st_mode & stat.S_IXUSR)
+    if sys.platform == "win32":
+        return on_windows
+    return bool(status.st_mode & stat.S_IXUSR)
 
 
 def to_json(value: object) -> bytes:
@@ -146,6 +148,7 @@ def _lock_file(path: Path) -> Path:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Exclusive use of a file or folder among processes and threads. It ends with the process."""
+    # Every command loads this module, and filelock is slow to load for those that lock nothing.
     from filelock import FileLock, Timeout
 
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -186,5 +189,9 @@ def is_locked(path: Path) -> bool:
 
 
 def holds_locked(folder: Path) -> bool:
-    names = (lock.name[1:].removesuffix(".lock") for lock in folder.glob(".?*.lock"))
-    return any(is_locked(folder / name) for name in names)
+    """Whether anything directly in this folder is locked."""
+    for lock in folder.glob(".?*.lock"):
+        name = lock.name.removeprefix(".").removesuffix(".lock")
+        if is_locked(folder / name):
+            return True
+    return False

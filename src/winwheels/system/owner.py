@@ -9,6 +9,7 @@ if sys.platform == "win32":
 
     _FILE, _OWNER = 1, 1  # SE_FILE_OBJECT, OWNER_SECURITY_INFORMATION
     _TOKEN, _USER = c_void_p(-4), 1  # this process's token, TokenUser
+    _ACCESS_DENIED = 5
     _TRUSTED = ("S-1-5-18", "S-1-5-32-544")  # the system, and the Administrators group
     _api = ctypes.WinDLL("advapi32", use_last_error=True)
     _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
@@ -39,6 +40,7 @@ if sys.platform == "win32":
         `mkdir(0o700)` grants access to the owner. In an administrator's prompt the owner is the
         Administrators group, and the same user's ordinary prompt would then be locked out.
         """
+        # In SDDL: allow full access, also to all inside. D:P inherits nothing from the parent.
         grants = "".join(f"(A;OICI;FA;;;{who})" for who in (_user(), "SY", "BA"))
         descriptor = c_void_p()
         convert = _api.ConvertStringSecurityDescriptorToSecurityDescriptorW
@@ -56,7 +58,7 @@ if sys.platform == "win32":
             str(folder), _FILE, _OWNER, byref(owner), None, None, None, byref(descriptor)
         )
         if code or not owner:
-            return bool(code != 5)  # ERROR_ACCESS_DENIED
+            return bool(code != _ACCESS_DENIED)
         try:
             return _sid_text(owner) in (_user(), *_TRUSTED)
         finally:

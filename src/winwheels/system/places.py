@@ -17,7 +17,10 @@ Host = Literal["linux", "windows"]
 HOST: Host = "windows" if sys.platform == "win32" else "linux"
 
 _LONGEST_TOOLS_PARENT = 90  # the tools' own paths need the rest of Windows' 260 characters
+_PLAIN_PATH = re.compile(r"([A-Za-z]:)?[\w/.+~-]+", re.ASCII)
+_LINUX_SEPARATOR = re.compile(r";|:(?!//|\d)")  # but not the colon of a URL's scheme or port
 _PACKAGE = Path(__file__).resolve().parents[1]
+# An installed package has the recipes inside it, and a checkout has them at its top.
 BUILTIN = _PACKAGE / "builtin" if (_PACKAGE / "builtin").is_dir() else _PACKAGE.parents[1]
 
 
@@ -28,7 +31,7 @@ def roots() -> list[Path]:
 
 def is_plain(path: Path) -> bool:
     """Whether every build tool takes this path unquoted, in any code page."""
-    return re.fullmatch(r"([A-Za-z]:)?[\w/.+~-]+", path.as_posix(), re.ASCII) is not None
+    return _PLAIN_PATH.fullmatch(path.as_posix()) is not None
 
 
 def variable(name: str) -> str:
@@ -88,7 +91,9 @@ def tools(host: Host = HOST) -> Path:
     """Installed compilers and interpreters, whose paths end up in command lines."""
     folder = cache()
     is_short = host != "windows" or len(str(folder)) <= _LONGEST_TOOLS_PARENT
-    return (folder if host == HOST and is_plain(folder) and is_short else work(host)) / "tools"
+    if host == HOST and is_plain(folder) and is_short:
+        return folder / "tools"
+    return work(host) / "tools"
 
 
 def claim_work() -> Path:
@@ -103,11 +108,17 @@ def claim_work() -> Path:
     except OSError as error:
         raise MachineError(f"Cannot make the work folder {root}: {error.strerror}.", fix) from None
     # Anyone can make a folder in /var/tmp or C:\, and we run the programs that we find in this one.
-    is_open_to_all = root == (usual_windows_work() if HOST == "windows" else _fallback())
-    if is_open_to_all and not owner.is_ours(root):
+    open_to_all = usual_windows_work() if HOST == "windows" else _fallback()
+    if root == open_to_all and not owner.is_ours(root):
         raise MachineError(f"The work folder {root} belongs to another user.", fix)
-    try:  # `os.access` does not read Windows' access lists
-        (trial := root / f".{uuid.uuid4().hex}").touch()
+    _check_writable(root, fix)
+    return root
+
+
+def _check_writable(root: Path, fix: str) -> None:
+    trial = root / f".{uuid.uuid4().hex}"  # `os.access` does not read Windows' access lists
+    try:
+        trial.touch()
         trial.unlink()
     except OSError as error:
         if HOST == "windows" and isinstance(error, PermissionError):
@@ -118,11 +129,11 @@ def claim_work() -> Path:
         raise MachineError(
             f"Cannot write to the work folder {root}: {error.strerror}.", fix
         ) from None
-    return root
 
 
 def mirrors() -> list[str]:
     """Folders and URLs, separated by ';' (on Linux also by ':')."""
-    separator = ";" if HOST == "windows" else r";|:(?!//|\d)"
-    parts = re.split(separator, os.environ.get("WINWHEELS_MIRROR", ""))
-    return [name for part in parts if (name := part.strip().strip('"'))]
+    value = os.environ.get("WINWHEELS_MIRROR", "")
+    parts = value.split(";") if HOST == "windows" else _LINUX_SEPARATOR.split(value)
+    names = [part.strip().strip('"') for part in parts]
+    return [name for name in names if name]

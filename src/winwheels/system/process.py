@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+import psutil
+
 from winwheels import console
 from winwheels.errors import MachineError
 from winwheels.system import job_object
@@ -22,6 +24,7 @@ Environment = Mapping[str, str]
 Limit = float | Callable[[], float] | None  # seconds from the start; a function is asked anew
 
 _GRACE = 3  # seconds for Ninja to stop its compilers and remove their half-written outputs
+_LONGEST_LINE = 1 << 20  # bytes; a longer one is taken in parts
 # Waits for end of input, which comes when we exit for any reason, `kill -9` included.
 _WATCHDOG = 'read _ || { kill -TERM -"$0"; sleep 1; kill -KILL -"$0"; }'
 
@@ -48,9 +51,9 @@ def started(command: Command, **options: Any) -> Iterator["subprocess.Popen[byte
     try:
         child = subprocess.Popen(command, **options)
     except (FileNotFoundError, PermissionError) as error:
+        program = command if isinstance(command, str) else command[:1]
         raise MachineError(
-            f"Cannot run {show(command[:1] if not isinstance(command, str) else command)}: "
-            f"{error.strerror}.",
+            f"Cannot run {show(program)}: {error.strerror}.",
             "`doit doctor` says what this machine lacks, and how to get it.",
         ) from None
     with _watched(child.pid):
@@ -90,8 +93,9 @@ def logged(
     trouble: list[OSError] = []
 
     def copy(pipe: IO[bytes], file: io.FileIO) -> None:
-        for line in iter(lambda: pipe.readline(1 << 20), b""):
-            on_line(text := line.decode(errors="replace"))
+        while line := pipe.readline(_LONGEST_LINE):
+            text = line.decode(errors="replace")
+            on_line(text)
             console.tool_output(text)
             try:
                 file.write(line)
@@ -129,23 +133,27 @@ def _wait(
             with contextlib.suppress(subprocess.TimeoutExpired):
                 child.wait(0.5)
     else:
-        while not (ended := os.wait4(child.pid, 0 if limit is None else os.WNOHANG))[0]:
+        # wait4, unlike Popen.wait, tells how much memory was used.
+        flags = 0 if limit is None else os.WNOHANG
+        while True:
+            pid, status, usage = os.wait4(child.pid, flags)
+            if pid:
+                break
             if is_over():
                 return None
             time.sleep(0.02)
-        child.returncode = os.waitstatus_to_exitcode(ended[1])
-        on_peak(ended[2].ru_maxrss >> 10)
+        child.returncode = os.waitstatus_to_exitcode(status)
+        on_peak(usage.ru_maxrss // 1024)  # from KiB
     return child.returncode
 
 
 def _end(child: "subprocess.Popen[bytes]") -> None:
+    """End a child and all that it started: on Linux by asking first, and then by force."""
     if child.poll() is not None:
         if sys.platform != "win32":  # what it left running; on Windows, that ends with its job
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(child.pid, signal.SIGKILL)
         return
-    import psutil
-
     family = []
     with contextlib.suppress(psutil.Error):
         family = psutil.Process(child.pid).children(recursive=True)
@@ -162,9 +170,7 @@ def _end(child: "subprocess.Popen[bytes]") -> None:
     child.wait()
 
 
-def _alive(member: Any) -> bool:
-    import psutil
-
+def _alive(member: psutil.Process) -> bool:
     with contextlib.suppress(psutil.Error):
         return bool(member.status() != psutil.STATUS_ZOMBIE)
     return False
@@ -172,6 +178,7 @@ def _alive(member: Any) -> bool:
 
 @contextlib.contextmanager
 def _watched(group: int) -> Iterator[None]:
+    """See that a child's processes end even if this one is killed during the block."""
     if sys.platform == "win32":
         with job_object.running(group):
             yield

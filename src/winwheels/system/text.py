@@ -30,5 +30,6 @@ def read_text(path: Path, limit: int, *, stray_bytes: str = "strict") -> str:
             "and the file does not say which code page it uses.",
             "Save it as UTF-8.",
         ) from None
+    # CR CR LF comes of converting a file twice. A lone CR ends lines only in a file without LF.
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n")
     return text if "\n" in text else text.replace("\r", "\n")
