@@ -96,7 +96,7 @@ def pypi_indexes() -> list[str]:
 
 def _default_index() -> str:
     """PyPI's simple index is on the server of its projects' pages, which packageurl knows."""
-    project_page: str = purl2url.get_repo_url("pkg:pypi/any")
+    project_page: str = purl2url.build_pypi_repo_url("pkg:pypi/any")
     return urljoin(project_page, "/simple")
 
 

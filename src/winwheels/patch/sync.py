@@ -34,7 +34,7 @@ def sync(folders: Folders, tree: Tree, sources: str, found: Survey) -> int:
     at_risk = set(foreign)
     if not is_new:
         at_risk.update(name for name in to_write if name not in ledger.written)
-    at_risk -= set(filter(user_files.is_of_a_backend, found.overwritten))
+    at_risk -= {name for name in found.overwritten if user_files.is_of_a_backend(name)}
     _keep_copies(folders, tree, at_risk)
 
     gone = (set(ledger.written) | foreign) - set(tree.files)
