@@ -154,7 +154,7 @@ def test_redis_and_two_workers_serve_a_build_and_one_of_each_dies(project, daemo
     machine("alone")
     right = project.ok("wheel:hello", "--json").json["wheel"]
 
-    machine("farm")
+    machine("distributed")
     monkeypatch.setenv("WINWHEELS_REDIS", f"redis://:{PASSWORD}@127.0.0.1:{redis.port}")
     monkeypatch.setenv("WINWHEELS_DISTCC", " ".join(f"127.0.0.1:{w.port}/2" for w in workers))
     os.mkfifo(gate)
@@ -178,7 +178,7 @@ def test_redis_and_two_workers_serve_a_build_and_one_of_each_dies(project, daemo
     assert cost["distcc"]["on_workers"] >= 8 and not cost["distcc"]["returned"]
     assert cost["cache"]["redis_failures"]
     assert "Redis failed" in result.err and result.json["wheel"] == right
-    kept = [path.read_bytes() for path in project.root.glob("farm/**/*") if path.is_file()]
+    kept = [path.read_bytes() for path in project.root.glob("distributed/**/*") if path.is_file()]
     assert not any(b"s3cr3t" in data for data in [*kept, (result.out + result.err).encode()])
 
     # The first half reached Redis. With no worker left, the second is compiled here.

@@ -6,6 +6,7 @@ from winwheels.workdir.stage import Outcome, Stage
 
 
 def _run(plan: Plan, before: Outcome) -> Outcome:
+    # Every command loads this module, and most of them compile nothing.
     from winwheels.compile.build import build
 
     return build(plan, before)

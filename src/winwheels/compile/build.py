@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 from packaging.utils import parse_wheel_filename
 
 from winwheels import console
 from winwheels.compile import ccache, identity, probe, setup, windows_cache
-from winwheels.compile.distcc.client import Farm
+from winwheels.compile.distcc.client import WorkerPool
 from winwheels.compile.incremental import inputs, relocation, stale_files
 from winwheels.compile.run import Run
 from winwheels.compile.steps import Steps
@@ -31,18 +32,17 @@ from winwheels.workdir.stage import Outcome
 
 
 def build(plan: Plan, before: Outcome) -> Outcome:
-    farm = Farm(plan)
+    pool = WorkerPool(plan)
     with ccache.sharing(plan) as sharing:
         env = build_environment(plan) | ccache.environment(plan) | sharing
         env |= windows_cache.environment(plan, env)
-        return _build(plan, before, env, farm)
+        return _build(plan, before, env, pool)
 
 
-def _build(plan: Plan, before: Outcome, env: dict[str, str], farm: Farm) -> Outcome:
+def _prepare(plan: Plan, env: dict[str, str]) -> None:
     folders = plan.folders
     setup.lay_out(plan, env)
     setup.unpack_needs(plan)
-    product = backends.of(plan).product(folders)
     for warning in check_runtime(plan.toolchain, env):
         console.say(warning, "tools")
     for pattern in (*plan.toolchain.runtime, *plan.toolchain.licenses):
@@ -56,13 +56,18 @@ def _build(plan: Plan, before: Outcome, env: dict[str, str], farm: Farm) -> Outc
     if plan.toolchain.abi == "msvc" and not (folders.build / "build.ninja").exists():
         probe.check_header_tracking(plan, env)
 
+
+def _build(plan: Plan, before: Outcome, env: dict[str, str], pool: WorkerPool) -> Outcome:
+    _prepare(plan, env)
+    folders = plan.folders
+    product = backends.of(plan).product(folders)
     started, cpu_before = time.monotonic(), _children_cpu()
-    run = Run(plan, env, farm)
+    run = Run(plan, env, pool)
     try:
         with source_tree.building(folders), console.progress("compile") as run.advance:
             Steps(plan, run, files.digest(inputs.of_stage(plan, before))).all()
     finally:
-        cached, sent = ccache.results(plan), farm.results()
+        cached, sent = ccache.results(plan), pool.results()
     outputs = [entry.path for _, entry in files.walk(product)]
     if not outputs:
         raise CommandError(
@@ -70,37 +75,50 @@ def _build(plan: Plan, before: Outcome, env: dict[str, str], farm: Farm) -> Outc
             "Check that the project has install() rules, and that its options turn them on.",
         )
     seconds = time.monotonic() - started
-    cpu_seconds, is_measured = _children_cpu() - cpu_before, places.HOST != "windows"
+    cpu_seconds = _children_cpu() - cpu_before
     user_files.release(folders)
     overwritten = source_tree.survey(folders).overwritten
-    # Tools such as setuptools-scm write a version file in every build, which is not worth a line.
-    unexpected = [
-        n for n in user_files.not_of_a_backend(overwritten) if not n.endswith("_version.py")
-    ]
-    if unexpected:
-        console.say(f"the source changed during the build, in {some(unexpected)}", "compile")
+    _warn_of_overwritten(overwritten)
     cost = Cost(
         steps=run.steps,
         jobs=run.jobs,
         seconds=round(seconds, 1),
-        cpu_seconds=round(cpu_seconds, 1) if is_measured else msgspec.UNSET,
-        largest_process_mib=max(run.peaks) if is_measured else msgspec.UNSET,
         source_files_overwritten=overwritten,
         source_files_added=sorted(source_tree.read_ledger(folders).made),
         cache=cached,
         distcc=sent,
     )
-    savings = {"from the cache": cached["hits"], "on workers": sent["on_workers"]}
-    saved = "".join(f", {number:,} {how}" for how, number in savings.items() if number)
-    is_counted = run.steps or (folders.build / "build.ninja").exists()  # setuptools has no steps
-    done = count(run.steps, "step") if is_counted else "finished"
+    if places.HOST != "windows":  # which does not report these for child processes
+        cost = replace(cost, cpu_seconds=round(cpu_seconds, 1), largest_process_mib=max(run.peaks))
     return Outcome(
-        summary=f"{done} in {time_text(seconds)}{saved}; log: {run.log}",
+        summary=_summary(run, seconds, cached["hits"], sent["on_workers"]),
         digest=uuid.uuid4().hex,
         outputs=tuple(outputs),
         report=before.report
         | {"tools": _versions(plan, env), "compile": msgspec.to_builtins(cost)},
     )
+
+
+def _warn_of_overwritten(overwritten: list[str]) -> None:
+    unexpected = []
+    for name in user_files.not_of_a_backend(overwritten):
+        # Tools such as setuptools-scm write a version file in every build.
+        if not name.endswith("_version.py"):
+            unexpected.append(name)
+    if unexpected:
+        console.say(f"the source changed during the build, in {some(unexpected)}", "compile")
+
+
+def _summary(run: Run, seconds: float, hits: int, on_workers: int) -> str:
+    done = "finished"  # setuptools has no steps
+    if run.steps or (run.plan.folders.build / "build.ninja").exists():
+        done = count(run.steps, "step")
+    text = f"{done} in {time_text(seconds)}"
+    if hits:
+        text += f", {hits:,} from the cache"
+    if on_workers:
+        text += f", {on_workers:,} on workers"
+    return f"{text}; log: {run.log}"
 
 
 def _children_cpu() -> float:

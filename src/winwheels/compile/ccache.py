@@ -20,6 +20,8 @@ _REDIS = re.compile(
     r"(?::(?P<port>[0-9]{1,5}))?(?:/(?P<database>[0-9]{0,5}))?",
     re.IGNORECASE | re.DOTALL,
 )
+_SCHEME = re.compile(r"[a-z+]+(?=://)")
+_PATH_MAP_VALUE = re.compile(r"(?<=map[:=]).*")
 
 
 def folder() -> Path:
@@ -27,9 +29,8 @@ def folder() -> Path:
 
 
 def is_on(plan: Plan) -> bool:
-    return bool(plan.toolchain.compiler_cache) and "CCACHE_DISABLE" not in (
-        plan.toolchain.env | plan.env
-    )
+    is_disabled = "CCACHE_DISABLE" in plan.toolchain.env or "CCACHE_DISABLE" in plan.env
+    return bool(plan.toolchain.compiler_cache) and not is_disabled
 
 
 def is_shared(plan: Plan) -> bool:
@@ -56,10 +57,7 @@ def environment(plan: Plan) -> dict[str, str]:
         "CCACHE_SLOPPINESS": "time_macros,include_file_mtime,include_file_ctime",
     }
     if plan.toolchain.abi == "msvc":
-        # ccache does not know these as path maps, and would hash the work folder with them.
-        maps = (flag for flag in plan.toolchain.flags if re.search(r"(pathmap:|prefix-map=)", flag))
-        starts = dict.fromkeys(re.sub(r"(?<=map[:=]).*", "*", flag) for flag in maps)
-        return env | {"CCACHE_COMPILERCHECK": "content", "CCACHE_IGNOREOPTIONS": " ".join(starts)}
+        return env | {"CCACHE_COMPILERCHECK": "content", "CCACHE_IGNOREOPTIONS": _path_maps(plan)}
     return env | {
         "CCACHE_COMPILERCHECK": f"string:{plan.kits.toolchain.prefix.name}",
         # Take the list of headers from the compiler: a miss then costs no second preprocessing.
@@ -68,25 +66,41 @@ def environment(plan: Plan) -> dict[str, str]:
     }
 
 
+def _path_maps(plan: Plan) -> str:
+    """Patterns of flags that ccache does not know as path maps. It would hash their work folder."""
+    patterns = []
+    for flag in plan.toolchain.flags:
+        if "pathmap:" in flag or "prefix-map=" in flag:
+            patterns.append(_PATH_MAP_VALUE.sub("*", flag))
+    return " ".join(dict.fromkeys(patterns))
+
+
 def redis_url() -> str:
     """WINWHEELS_REDIS as ccache must have it. No message repeats it: it may hold a password."""
     typed = places.variable("WINWHEELS_REDIS")
     if not typed:
         return ""
-    scheme = re.match(r"([a-z+]+)://", typed.lower())
+    given = _SCHEME.match(typed.lower())
+    scheme = given[0] if given else "redis"
     found = _REDIS.fullmatch(typed)
-    if not found or (scheme and scheme[1] != "redis") or not 0 < int(found["port"] or 1) < 1 << 16:
+    if not found or scheme != "redis" or not 0 < int(found["port"] or 6379) <= 65535:
         fix = "Write redis://HOST:PORT, or redis://USER:PASSWORD@HOST:PORT/DATABASE."
-        if scheme and scheme[1] == "rediss":
+        if scheme == "rediss":
             fix += " ccache has no TLS: reach that server through a tunnel."
         raise UsageError("WINWHEELS_REDIS is not the address of one Redis server.", fix)
-    login = ""
+    server = f"{found['host']}:{found['port'] or 6379}/{found['database'] or 0}"
     if found["login"]:
-        user, colon, password = found["login"].partition(":")
-        # ccache does not log in at all for ":PASSWORD", which is how most clients write it.
-        parts = (user or "default", password) if colon else ("default", user)
-        login = ":".join(quote(unquote(part), safe="") for part in parts) + "@"
-    return f"redis://{login}{found['host']}:{found['port'] or 6379}/{found['database'] or 0}"
+        return f"redis://{_redis_login(found['login'])}@{server}"
+    return f"redis://{server}"
+
+
+def _redis_login(typed: str) -> str:
+    user, colon, password = typed.partition(":")
+    if not colon:
+        user, password = "", typed
+    # ccache does not log in at all for ":PASSWORD", which is how most clients write it.
+    user = user or "default"
+    return f"{quote(unquote(user), safe='')}:{quote(unquote(password), safe='')}"
 
 
 @contextmanager
@@ -112,8 +126,11 @@ def sharing(plan: Plan) -> Iterator[dict[str, str]]:
 def results(plan: Plan) -> dict[str, int]:
     """For the manifest. Also says if Redis failed, which ccache passes over in silence."""
     journal = _journal(plan)
-    seen = Counter(journal.read_text(errors="replace").splitlines() if journal.is_file() else ())
-    if failures := seen["remote_storage_error"] + seen["remote_storage_timeout"]:
+    seen: Counter[str] = Counter()
+    if journal.is_file():
+        seen.update(journal.read_text(errors="replace").splitlines())
+    failures = seen["remote_storage_error"] + seen["remote_storage_timeout"]
+    if failures:
         console.say(
             f"Redis failed {count(failures, 'request')}, which only cost time; check that the "
             "server of WINWHEELS_REDIS is up, and its password",

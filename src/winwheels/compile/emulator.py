@@ -36,7 +36,8 @@ def script(plan: Plan, env: dict[str, str]) -> str:
     }
     imports = ":".join([str(Path(winwheels.__file__).parents[1]), *filter(None, sys.path)])
     start = [sys.executable, "-I", "-c", _MAIN.format(__name__), imports]
-    return _SCRIPT.format(shlex.join([*map("=".join, variables.items()), *start]))
+    assignments = [f"{name}={value}" for name, value in variables.items()]
+    return _SCRIPT.format(shlex.join([*assignments, *start]))
 
 
 def main() -> None:

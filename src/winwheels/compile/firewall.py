@@ -19,8 +19,10 @@ def refusing_downloads(asked: list[str]) -> Iterator[dict[str, str]]:
 
         def handle(self) -> None:
             with suppress(OSError):
-                asked.extend(self.rfile.readline(4096).decode(errors="replace").split()[1:2])
-                while self.rfile.readline(4096).strip():
+                request = self.rfile.readline(4096).decode(errors="replace").split()
+                if len(request) > 1:  # the method, and then the address
+                    asked.append(request[1])
+                while self.rfile.readline(4096).strip():  # the headers end at an empty line
                     pass
                 self.wfile.write(b"HTTP/1.1 403 Not a pinned source\r\nContent-Length: 0\r\n\r\n")
 

@@ -49,9 +49,9 @@ def check_header_tracking(plan: Plan, env: dict[str, str]) -> None:
     probe = _Probe(plan, env)
     if not probe.builds():
         found = explain(probe.log)
+        ending = f":\n{found.excerpt}" if found else "."
         raise MachineError(
-            f"The {plan.toolchain.name} toolchain cannot compile a one-line file"
-            + (f":\n{found.excerpt}" if found else "."),
+            f"The {plan.toolchain.name} toolchain cannot compile a one-line file{ending}",
             f"`doit doctor` says what it lacks. Whole log: {probe.log}",
         )
     require_tracked(probe.recorded())
@@ -61,8 +61,10 @@ def cache_is_sound(plan: Plan, env: dict[str, str], ccache: Path) -> bool:
     """Whether a second compile hits, and both Ninja and ccache then notice a changed header."""
     results = plan.folders.temp / "probe" / "results"
     own = {"CCACHE_DIR": str(results.with_name("cache")), "CCACHE_STATSLOG": str(results)}
-    leaving = ("CCACHE_CONFIGPATH", "CCACHE_RECACHE")
-    probe = _Probe(plan, {name: env[name] for name in env if name not in leaving} | own)
+    trial_env = env | own
+    trial_env.pop("CCACHE_CONFIGPATH", None)  # no Redis
+    trial_env.pop("CCACHE_RECACHE", None)
+    probe = _Probe(plan, trial_env)
     if not (
         probe.builds(f"-DCMAKE_C_COMPILER_LAUNCHER={ccache.as_posix()}")
         and probe.runs("ninja", "-Cb", "-t", "clean")

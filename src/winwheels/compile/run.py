@@ -7,7 +7,7 @@ from pathlib import Path
 
 from winwheels import console
 from winwheels.compile import firewall
-from winwheels.compile.distcc.client import Farm
+from winwheels.compile.distcc.client import WorkerPool
 from winwheels.errors import CommandError
 from winwheels.explain import Diagnosis, explain
 from winwheels.patch import long_names
@@ -18,7 +18,7 @@ from winwheels.wording import count, some
 from winwheels.workdir import stage
 
 RETRIES = 3
-_STEP = re.compile(r"\[(\d+)/(\d+)\] (?!Re-(checking|running))")
+_STEP = re.compile(r"\[(?P<done>\d+)/(?P<total>\d+)\] (?!Re-(checking|running))")
 _OUTDATED_HEADER = re.compile(
     r"has been modified since the precompiled header '(.+?\.pch)' was built"
 )
@@ -27,17 +27,21 @@ _OUTDATED_HEADER = re.compile(
 class Run:
     advance: console.Advance
 
-    def __init__(self, plan: Plan, env: dict[str, str], farm: Farm) -> None:
-        self.plan, self.env, self.farm, self.jobs, self.steps = plan, env, farm, plan.jobs, 0
-        self.outdated: set[str] = set()
-        self.peaks: list[int] = []
+    def __init__(self, plan: Plan, env: dict[str, str], pool: WorkerPool) -> None:
+        self.plan = plan
+        self.env = env
+        self.pool = pool
+        self.jobs = plan.jobs
+        self.steps = 0
+        self.outdated: set[str] = set()  # precompiled headers that clang has refused
+        self.peaks: list[int] = []  # the largest process of each command, in MiB
         self.log = plan.folders.log("compile")
 
     def _on_line(self, line: str) -> None:
         self.outdated.update(_OUTDATED_HEADER.findall(line))
         if step := _STEP.match(line):
             self.steps += 1  # one command may run Ninja many times
-            self.advance(int(step[1]), int(step[2]))
+            self.advance(int(step["done"]), int(step["total"]))
 
     def until_done(self, command: Sequence[str], **more: str) -> None:
         """`more` has variables for this command alone."""
@@ -52,12 +56,7 @@ class Run:
             if self.outdated and retries:  # a header became older, which only clang minds
                 retries -= 1
                 console.say("making a precompiled header again", "compile")
-                while self.outdated:
-                    header = (self.plan.folders.build / self.outdated.pop()).resolve()
-                    if header.is_relative_to(self.plan.folders.build):
-                        files.remove(header)
-                        # For clang-cl, Ninja knows the header only by the object made with it.
-                        files.remove(header.with_suffix(".obj"))
+                self._remove_outdated_headers()
             elif found and found.retry == "fewer-jobs" and self.jobs > 1:
                 self.jobs //= 2
                 console.say(f"out of memory; going on with {count(self.jobs, 'job')}", "compile")
@@ -68,6 +67,14 @@ class Run:
             else:
                 raise self._failure(command, code, found, asked)
 
+    def _remove_outdated_headers(self) -> None:
+        while self.outdated:
+            header = (self.plan.folders.build / self.outdated.pop()).resolve()
+            if header.is_relative_to(self.plan.folders.build):
+                files.remove(header)
+                # For clang-cl, Ninja knows the header only by the object made with it.
+                files.remove(header.with_suffix(".obj"))
+
     def attempt(self, command: Sequence[str], **more: str) -> bool:
         """For a step that only saves time. If it fails, the build proper says why."""
         return self._once(command, more, self.plan.folders.log("regenerate"), []) == 0
@@ -75,10 +82,10 @@ class Run:
     def _once(
         self, command: Sequence[str], more: dict[str, str], log: Path, asked: list[str]
     ) -> int:
-        total = str(self.jobs + self.farm.slots)
+        total = str(self.jobs + self.pool.slots)
         jobs = dict.fromkeys(("CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"), total)
         with firewall.refusing_downloads(asked) as proxy:
-            env = proxy | self.env | jobs | self.farm.environment(self.jobs) | more
+            env = proxy | self.env | jobs | self.pool.environment(self.jobs) | more
             code = process.logged(
                 [environment.expand(word, env) for word in command],
                 env=env,
@@ -97,13 +104,15 @@ class Run:
     ) -> CommandError:
         cause = f"{Path(command[0]).name} failed (exit code {code})."
         fix = "It printed nothing that looks like an error; see the end of the log."
+        excerpt = ""
         if found:
-            cause += f" The first error, on line {found.line} of the log:\n{found.excerpt}"
+            excerpt = found.excerpt
+            cause += f" The first error, on line {found.line} of the log:\n{excerpt}"
             fix = f"{found.cause} {found.fix}"
         if asked:
             fix = (
                 f"The build tried to download {some(list(dict.fromkeys(asked)))}. Compiling has no "
                 "network: make that a pinned source of the recipe, or turn off what needs it."
             )
-        missed = long_names.hint(self.plan, found.excerpt if found else "")
+        missed = long_names.hint(self.plan, excerpt)
         return CommandError(cause, f"{fix}\n{missed}Whole log: {self.log}")

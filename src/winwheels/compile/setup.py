@@ -24,6 +24,7 @@ def cache_script(options: dict[str, str]) -> str:
 
 
 def copy_files(plan: Plan) -> None:
+    """Copy the plan's setup files, and remove those that only an earlier plan had."""
     folder = plan.folders.setup
     wanted = {plan.folders.options.name, *(file.name for file in plan.setup_files)}
     wanted.update(backends.of(plan).setup_files(plan))
@@ -50,6 +51,7 @@ def lay_out(plan: Plan, env: dict[str, str]) -> None:
 
 
 def unpack_needs(plan: Plan) -> None:
+    """Unpack the wheel of each need, unless a marker with its digest shows that it is there."""
     for folder in list(plan.folders.needs.glob("*")):
         if all(need.recipe != folder.name for need in plan.needs):
             files.remove(folder)

@@ -12,15 +12,22 @@ from winwheels.system import files, process
 from winwheels.wording import count
 
 _AT_ONCE = 150  # names on one command line, of which Windows takes 32,767 characters
+_NEARLY_FULL = 64 << 20  # bytes free
 
 
 class Steps:
+    """`inputs` is a digest of all that the compile stage depends on."""
+
     def __init__(self, plan: Plan, run: Run, inputs: str) -> None:
-        self.plan, self.run, self.inputs, self.build = plan, run, inputs, plan.folders.build
+        self.plan = plan
+        self.run = run
+        self.inputs = inputs
+        self.build = plan.folders.build
         self.ninja = (plan.kits.build.program("ninja").as_posix(), "-C", self.build.as_posix())
         self.configured = self.build / "winwheels-generated"
         backend = backends.of(plan)
-        self.phases, self.product = backend.phases(plan), backend.product(plan.folders)
+        self.phases = backend.phases(plan)
+        self.product = backend.product(plan.folders)
 
     def all(self) -> None:
         if self.phases.configure:
@@ -30,7 +37,7 @@ class Steps:
         try:
             try:
                 self._finish()
-            except CommandError:
+            except CommandError:  # an object that missed a header may be why linking failed
                 if not self._mend_missed_headers():
                     raise
                 self._finish()
@@ -56,7 +63,7 @@ class Steps:
         files.remove(self.configured)
         self._drop_cache()
         self.run.until_done(command)
-        if shutil.disk_usage(self.build).free > 1 << 26:  # on a full disk, probes fail
+        if shutil.disk_usage(self.build).free > _NEARLY_FULL:  # on a full disk, probes fail
             files.write(self.configured, self.inputs)
 
     def _finish(self) -> None:
@@ -82,7 +89,8 @@ class Steps:
         if not self.phases.configure:
             self._drop_cache()
             self.run.attempt(self.phases.build[0], **self.phases.stop_early)
-        if not (sources := {step.output: step.file for step in self._steps()}):
+        sources = {step.output: step.file for step in self._steps()}
+        if not sources:
             return
         stale_files.compare_generated(self.plan, sources, last=False)
         needed = self._ask("inputs", "all").replace("\\", "/")
@@ -96,41 +104,56 @@ class Steps:
     def _mend_missed_headers(self) -> bool:
         """Gives whether an object, from before or from the cache, has now read another header."""
         steps = self._steps()
-        if not steps or not (doubts := shadowed_headers.doubts(self.plan, steps)):
+        if not steps:
             return False
-        for objects in doubts.values():  # all that uses a precompiled header would follow it
-            objects.sort(key=lambda name: ("cmake_pch" in name, name))
-        same = self._come_out_the_same(sorted({objects[0] for objects in doubts.values()}))
-        left = shadowed_headers.doubts(self.plan, steps)
-        lasting = {doubt for doubt, objects in doubts.items() if objects[0] in left.get(doubt, ())}
-        wrong = [
-            objects
-            for doubt, objects in doubts.items()
-            if doubt not in lasting or not same[objects[0]]
-        ]
-        if wrong:
-            names = {name for objects in wrong for name in objects}
-            amount = count(len(names), "object")
-            console.say(f"compiling {amount} again, which had missed a new header", "compile")
-            self._compile_anew(sorted(names - same.keys()))
-        shadowed_headers.clear(self.plan, lasting)
-        return bool(wrong)
+        suspects = shadowed_headers.find_suspects(self.plan, steps)
+        if not suspects:
+            return False
+        samples = {digest: _sample(objects) for digest, objects in suspects.items()}
+        recompiled = set(samples.values())
+        unchanged = self._come_out_the_same(sorted(recompiled))
+        remaining = shadowed_headers.find_suspects(self.plan, steps)
 
-    def _come_out_the_same(self, objects: list[str]) -> dict[str, bool]:
+        harmless, outdated = set(), set()
+        for digest, sample in samples.items():
+            is_still_unread = sample in remaining.get(digest, ())
+            if is_still_unread:
+                harmless.add(digest)
+            if not is_still_unread or sample not in unchanged:
+                outdated.update(suspects[digest])
+        if outdated:
+            amount = count(len(outdated), "object")
+            console.say(f"compiling {amount} again, which had missed a new header", "compile")
+            self._compile_anew(sorted(outdated - recompiled))
+        shadowed_headers.mark_harmless(self.plan, harmless)
+        return bool(outdated)
+
+    def _come_out_the_same(self, objects: list[str]) -> set[str]:
         """Compile them anew. What has not changed keeps its time, so nothing else follows it."""
-        paths = [self.build / name for name in objects]
-        paths += [h for p in paths if "cmake_pch" in p.name for h in p.parent.glob("*.pch")]
+        paths = []
+        for name in objects:
+            path = self.build / name
+            paths.append(path)
+            if "cmake_pch" in path.name:
+                paths += path.parent.glob("*.pch")
         before = {path: (files.sha256_of(path), path.stat().st_mtime_ns) for path in paths}
         self._compile_anew(objects)
-        same = {path for path, (sha256, _) in before.items() if files.sha256_of(path) == sha256}
-        for path in same:
-            files.set_time(path, before[path][1])
-        return {name: self.build / name in same for name in objects}
+        unchanged = set()
+        for path, (sha256, mtime) in before.items():
+            if files.sha256_of(path) == sha256:
+                files.set_time(path, mtime)
+                unchanged.add(path)
+        return {name for name in objects if self.build / name in unchanged}
 
     def _compile_anew(self, objects: list[str]) -> None:
         stale_files.remove_objects(self.plan, objects)
         for some in _batches(objects):
             self.run.until_done([*self.ninja, "-j", "{env:MAX_JOBS}", *some], CCACHE_RECACHE="1")
+
+
+def _sample(objects: list[str]) -> str:
+    """The one to compile for all. A precompiled header comes last: its users would follow it."""
+    return min(objects, key=lambda name: ("cmake_pch" in name, name))
 
 
 def _batches(names: list[str]) -> list[list[str]]:

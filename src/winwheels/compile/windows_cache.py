@@ -23,7 +23,8 @@ def fetch(plan: Plan) -> tuple[Source, ...]:
     """For a later build with no network. Gives the packages, if the plan wants and has them."""
     if VARIABLE in plan.toolchain.compiler_cache and ccache.is_on(plan):
         try:
-            gather(packages := ccache_kit().packages, offline=plan.request.offline)
+            packages = ccache_kit().packages
+            gather(packages, offline=plan.request.offline)
             return packages
         except FetchError:
             console.say("ccache cannot be had, so a build with no network goes without", "fetch")
@@ -31,7 +32,8 @@ def fetch(plan: Plan) -> tuple[Source, ...]:
 
 
 def install(*, offline: bool) -> Path:
-    kits.fetch([ours := ccache_kit()], offline=offline)
+    ours = ccache_kit()
+    kits.fetch([ours], offline=offline)
     kits.install(ours)
     return ours.prefix / "Library" / "bin" / "ccache.exe"
 
@@ -51,11 +53,14 @@ def environment(plan: Plan, env: dict[str, str]) -> dict[str, str]:
         files.write(decision, obstacle)
     if obstacle:
         console.say(f"going without ccache, which {obstacle}{again}", "compile")
-    return {VARIABLE: "" if obstacle else str(install(offline=plan.request.offline))}
+        return {VARIABLE: ""}
+    return {VARIABLE: str(install(offline=plan.request.offline))}
 
 
 def _obstacle(plan: Plan, env: dict[str, str]) -> str:
+    """Why ccache cannot be used, or '' if it can."""
     is_cl = plan.toolchain.compiler_id == "MSVC"
+    # cl keeps its messages in a folder named for the language, and 1033 is English.
     if is_cl and not Path(env.get("CXX", "cl")).with_name("1033").is_dir():
         return "can read only an English cl"
     try:
@@ -63,4 +68,6 @@ def _obstacle(plan: Plan, env: dict[str, str]) -> str:
     except FetchError:
         return "could not be downloaded"
     setup.copy_files(plan)
-    return "" if probe.cache_is_sound(plan, env, program) else "failed a trial with this compiler"
+    if not probe.cache_is_sound(plan, env, program):
+        return "failed a trial with this compiler"
+    return ""

@@ -17,8 +17,10 @@ from winwheels.wording import count
 
 PORT = 3632
 SCRIPT = Path(__file__).with_name("remote.py")
+_DEFAULT_SLOTS = 4
 _WORKER = re.compile(
-    r"(\w[\w.-]*|\[[0-9a-fA-F:.]+\])(?::([0-9]{1,5}))?(?:/([0-9]{1,3}))?", re.ASCII
+    r"(?P<host>\w[\w.-]*|\[[0-9a-fA-F:.]+\])(?::(?P<port>[0-9]{1,5}))?(?:/(?P<slots>[0-9]{1,3}))?",
+    re.ASCII,
 )
 
 
@@ -29,21 +31,30 @@ class Worker(NamedTuple):
 
 
 def workers() -> list[Worker]:
+    """Those that WINWHEELS_DISTCC lists."""
     listed = []
-    for word in re.findall(r"[^\s,;]+", places.variable("WINWHEELS_DISTCC")):
+    typed = places.variable("WINWHEELS_DISTCC")
+    for word in typed.replace(",", " ").replace(";", " ").split():
         if word.lower() in ("lzo", "cpp"):  # distcc's own options, after a comma
             continue
-        found = _WORKER.fullmatch(word)
-        worker = found and Worker(found[1], int(found[2] or PORT), int(found[3] or 4))
-        if not worker or not 0 < worker.port < 1 << 16 or not worker.slots:
-            raise UsageError(
-                f"'{word.rpartition('@')[2]}' in WINWHEELS_DISTCC is not a worker"
-                + (": it takes no user or password." if "@" in word else "."),
-                "Write HOST, HOST:PORT or HOST:PORT/JOBS for each, with spaces between them.",
-            )
-        if found and (found[2] or worker.host != "localhost"):  # this machine always takes part
+        worker = _parse_worker(word)
+        is_this_machine = word.partition("/")[0] == "localhost"  # which always takes part
+        if not is_this_machine:
             listed.append(worker)
     return listed
+
+
+def _parse_worker(word: str) -> Worker:
+    if found := _WORKER.fullmatch(word):
+        port, slots = int(found["port"] or PORT), int(found["slots"] or _DEFAULT_SLOTS)
+        if 0 < port <= 65535 and slots > 0:
+            return Worker(found["host"], port, slots)
+    _, has_login, without_login = word.rpartition("@")
+    ending = ": it takes no user or password." if has_login else "."
+    raise UsageError(
+        f"'{without_login}' in WINWHEELS_DISTCC is not a worker{ending}",
+        "Write HOST, HOST:PORT or HOST:PORT/JOBS for each, with spaces between them.",
+    )
 
 
 def can_serve(plan: Plan) -> bool:
@@ -51,7 +62,9 @@ def can_serve(plan: Plan) -> bool:
 
 
 def find(name: str) -> str:
-    if found := shutil.which(name, path=os.defpath) or shutil.which(name):
+    """The path of distcc or distccd. The system's own comes first."""
+    found = shutil.which(name, path=os.defpath) or shutil.which(name)
+    if found:
         return found
     raise MachineError(
         f"Compiling on several machines needs {name}, which is not installed.",
@@ -65,11 +78,12 @@ def command_name(toolchain: Kit) -> str:
     return f"winwheels-{files.digest(toolchain.prefix.name, script)[:10]}"
 
 
-class Farm:
+class WorkerPool:
     """The workers of one build, which may be none."""
 
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._folder = plan, plan.folders.temp / "farm"
+        self._plan = plan
+        self._folder = plan.folders.temp / "distcc"
         self._workers = workers() if ccache.is_shared(plan) else []
         if self._workers and not can_serve(plan):
             console.say("WINWHEELS_DISTCC is for mingw-cross only; compiling here", "compile")
@@ -82,19 +96,20 @@ class Farm:
         if not self._workers:
             return {}
         plan = self._plan
-        files.write(script := self._folder / SCRIPT.name, SCRIPT.read_bytes())  # at a plain path
-        # To distcc the name localhost means "do not send".
-        hosts = (
-            f"{'127.0.0.1' if host == 'localhost' else host}:{port}/{slots},lzo"
-            for host, port, slots in self._workers
-        )
+        script = self._folder / SCRIPT.name  # a plain path: ccache splits its prefix at spaces
+        files.write(script, SCRIPT.read_bytes())
+        hosts = []
+        for host, port, slots in self._workers:
+            if host == "localhost":  # to distcc, that name means "do not send"
+                host = "127.0.0.1"
+            hosts.append(f"{host}:{port}/{slots},lzo")
         return {
             "CCACHE_PREFIX": f"{plan.kits.build.program('python')} -IS {script} send",
-            "WINWHEELS_FARM": str(self._folder),
-            "WINWHEELS_FARM_COMMAND": command_name(plan.kits.toolchain),
-            "WINWHEELS_FARM_SLOTS": str(self.slots),
-            "WINWHEELS_FARM_JOBS": str(jobs),
-            "WINWHEELS_FARM_DISTCC": self._distcc,
+            "WINWHEELS_REMOTE_FOLDER": str(self._folder),
+            "WINWHEELS_REMOTE_COMMAND": command_name(plan.kits.toolchain),
+            "WINWHEELS_REMOTE_SLOTS": str(self.slots),
+            "WINWHEELS_REMOTE_LOCAL_JOBS": str(jobs),
+            "WINWHEELS_REMOTE_DISTCC": self._distcc,
             "DISTCC_HOSTS": " ".join(hosts),
             "DISTCC_DIR": str(self._folder),
             "DISTCC_LOG": str(plan.folders.log("distcc")),
@@ -104,8 +119,11 @@ class Farm:
         }
 
     def results(self) -> dict[str, int]:
+        """For the manifest: how many files the workers compiled, and how many they could not."""
         path = self._folder / "results"
-        seen = Counter(path.read_text().split() if path.is_file() else ())
+        seen: Counter[str] = Counter()
+        if path.is_file():
+            seen.update(path.read_text().split())
         if seen["returned"]:
             console.say(
                 f"no worker could compile {count(seen['returned'], 'file')}, which only cost "

@@ -1,7 +1,7 @@
 """Both ends of a compile on another machine. A script: it imports nothing of winwheels.
 
     remote.py send COMPILER ARGUMENT...        ccache runs this in place of the compiler
-    remote.py serve TOOLCHAIN SHELF ...        distccd runs this in place of the compiler
+    remote.py serve TOOLCHAIN PCH_CACHE ...    distccd runs this in place of the compiler
 
 distcc by itself would send a preprocessed file, and no precompiled header. Both change the object:
 columns move, and templates are instantiated in another order. So a job holds the source with its
@@ -34,6 +34,7 @@ _LOCAL = re.compile(
     r"@|-g(?!0$)|-m\w+=native|-imacros|-save-temps|--coverage|-Wp,|-Wa,|-include-pch"
     r"|-f(profile|coverage|test-coverage|time-trace|module|plugin|stack-usage|sanitize|save-)"
 )
+# A relative path that climbs two folders at most, so that it stays in the worker's own folder.
 _SOURCE = re.compile(r"(\.\./){0,2}(?!/)((?!\.\./).)+\.(c|cc|cpp|cxx|c\+\+|C)")
 _READS_FILES = (b"#embed", b"# embed", b"__has_embed", b".incbin")
 _QUIET = ("-Wno-gnu-line-marker", "-Wno-unused-command-line-argument")  # about the job's form
@@ -54,7 +55,7 @@ class Unit(NamedTuple):
 
 def parse(command: list[str]) -> Unit:
     flags, reads, lists, named = [], [], [], {}
-    words = command[:0:-1]
+    words = list(reversed(command[1:]))  # so that pop() gives the next one
     while words:
         word = words.pop()
         if word == "-Xclang" and words[-1:] in (["-include"], ["-include-pch"]) and len(words) > 2:
@@ -71,12 +72,15 @@ def parse(command: list[str]) -> Unit:
             named[word] = words.pop()
         elif word != "-c":
             flags.append(word)
-    source = flags.pop() if flags and "-c" in command else ""  # last, from CMake as from ccache
+    source = ""
+    if flags and "-c" in command:
+        source = flags.pop()  # it comes last, from CMake as from ccache
     output, header = named.get("-o", ""), named.get("-include-pch", "")
     return Unit(command[0], flags, source, output, reads, lists, header)
 
 
 def can_travel(unit: Unit) -> bool:
+    """Whether a worker would make the same object as this machine."""
     return (
         Path(unit.compiler).name in ("clang", "clang++")
         and Path(unit.compiler).parent == Path(os.environ["WINWHEELS_TOOLCHAIN"], "bin")
@@ -118,7 +122,8 @@ def _macros(flags: list[str]) -> set[str]:
 
 def _header_job(header: str) -> bytes:
     """The flags and text that a precompiled header was really made from."""
-    kept = Path(os.environ["WINWHEELS_FARM"], hashlib.sha256(header.encode()).hexdigest())
+    key = hashlib.sha256(header.encode()).hexdigest()
+    kept = Path(os.environ["WINWHEELS_REMOTE_FOLDER"], key)
     with _slot(kept, 1):
         if not kept.exists() or kept.stat().st_mtime_ns <= Path(header).stat().st_mtime_ns:
             asking = ["ninja", "-t", "commands", "-s", os.path.relpath(header)]
@@ -131,17 +136,28 @@ def _header_job(header: str) -> bytes:
         return kept.read_bytes()
 
 
+def _without_header(text: bytes, source: str) -> bytes:
+    """The precompiled header's text comes first, and ends at the source's first line marker."""
+    marker = b'^# 1 "%b"\r?$' % re.escape(os.fsencode(source))
+    found = re.search(marker, text, re.MULTILINE)
+    if not found:
+        raise LookupError(source)
+    return text[found.start() :]
+
+
 def _job(unit: Unit) -> bytes | None:
     """A line of JSON, the header's job, and the source's text."""
-    header = _header_job(unit.header) if unit.header else b""
-    if header and _macros(json.loads(header[: header.index(b"\n")])) != _macros(unit.flags):
-        return None  # here, it would read the header's text another way than it was compiled
+    header = b""
+    if unit.header:
+        header = _header_job(unit.header)
+        header_flags = json.loads(header[: header.index(b"\n")])
+        if _macros(header_flags) != _macros(unit.flags):
+            return None  # here, it would read the header's text another way than it was compiled
     text = _whole_text(unit, unit.lists)
     if any(words in text for words in _READS_FILES):
         return None
     if header:
-        start = b'^# 1 "%b"\r?$' % re.escape(os.fsencode(unit.source))
-        text = text[next(re.finditer(start, text, re.MULTILINE)).start() :]
+        text = _without_header(text, unit.source)
     about = {
         "compiler": Path(unit.compiler).name,
         "flags": unit.flags,
@@ -154,17 +170,20 @@ def _job(unit: Unit) -> bytes | None:
     return json.dumps(about).encode() + b"\n" + header + text
 
 
-def _compile_there(unit: Unit, farm: Path) -> bool | None:
+def _compile_there(unit: Unit, scratch: Path) -> bool | None:
     """None if it was not sent."""
     with (
-        _slot(farm / "there", int(os.environ["WINWHEELS_FARM_SLOTS"]), wait=False) as free,
-        tempfile.TemporaryDirectory(dir=farm) as folder,
+        _slot(scratch / "there", int(os.environ["WINWHEELS_REMOTE_SLOTS"]), wait=False) as free,
+        tempfile.TemporaryDirectory(dir=scratch) as folder,
     ):
-        if not free or not (job := _job(unit)):
+        if not free:
+            return None
+        job = _job(unit)
+        if not job:
             return None
         sent, made = Path(folder, "job.ii"), Path(folder, "job.o")
         sent.write_bytes(job)
-        command = [os.environ["WINWHEELS_FARM_DISTCC"], os.environ["WINWHEELS_FARM_COMMAND"]]
+        command = [os.environ["WINWHEELS_REMOTE_DISTCC"], os.environ["WINWHEELS_REMOTE_COMMAND"]]
         done = subprocess.run([*command, "-c", sent, "-o", made], capture_output=True, check=False)
         if done.returncode or not made.stat().st_size:
             return False
@@ -174,28 +193,33 @@ def _compile_there(unit: Unit, farm: Path) -> bool | None:
 
 
 def send(command: list[str]) -> int:
-    unit, farm, code = parse(command), Path(os.environ["WINWHEELS_FARM"]), 0
+    """Compile on a worker, or else here. Gives the compiler's exit code."""
+    unit = parse(command)
+    scratch = Path(os.environ["WINWHEELS_REMOTE_FOLDER"])
+    code, done = 0, None
     try:
-        done = _compile_there(unit, farm) if can_travel(unit) else None
-    except (OSError, ValueError, LookupError, StopIteration, subprocess.CalledProcessError):
+        if can_travel(unit):
+            done = _compile_there(unit, scratch)
+    except (OSError, ValueError, LookupError, subprocess.CalledProcessError):
         done = False
     if not done:
         # Ninja starts enough jobs for all workers. This machine has the memory for its own only.
-        with _slot(farm / "here", int(os.environ["WINWHEELS_FARM_JOBS"])):
+        with _slot(scratch / "here", int(os.environ["WINWHEELS_REMOTE_LOCAL_JOBS"])):
             code = subprocess.call(command)
     if code < 0:  # so that the log shows a kill as one
         os.kill(os.getpid(), -code)
     if code == 0 and done is not None:
-        with (farm / "results").open("a") as results:
-            results.write("there\n" if done else "returned\n")
+        with (scratch / "results").open("a") as results:
+            outcome = "there" if done else "returned"
+            results.write(f"{outcome}\n")
     return code
 
 
-def _precompiled(clang: list[str], job: bytes, shelf: Path, env: dict[str, str]) -> Path:
-    folder = shelf / hashlib.sha256(json.dumps([clang, env]).encode() + job).hexdigest()
+def _precompiled(clang: list[str], job: bytes, pch_cache: Path, env: dict[str, str]) -> Path:
+    folder = pch_cache / hashlib.sha256(json.dumps([clang, env]).encode() + job).hexdigest()
     with _slot(folder, 1):
         if not (folder / "header.pch").exists():
-            for old in sorted(shelf.glob("*/"), key=os.path.getmtime)[:-_HEADERS_KEPT]:
+            for old in sorted(pch_cache.glob("*/"), key=os.path.getmtime)[:-_HEADERS_KEPT]:
                 shutil.rmtree(old, ignore_errors=True)
             flags, _, text = job.partition(b"\n")
             folder.mkdir(exist_ok=True)
@@ -206,25 +230,30 @@ def _precompiled(clang: list[str], job: bytes, shelf: Path, env: dict[str, str])
     return folder / "header.pch"
 
 
-def serve(toolchain: str, shelf: str, *command: str) -> int:
-    job, output = (Path(command[command.index(flag) + 1]).resolve() for flag in ("-c", "-o"))
+def serve(toolchain: str, pch_cache: str, *command: str) -> int:
+    """Compile the job that distccd has received. Gives the compiler's exit code."""
+    job = Path(command[command.index("-c") + 1]).resolve()
+    output = Path(command[command.index("-o") + 1]).resolve()
     line, _, rest = job.read_bytes().partition(b"\n")
     about = json.loads(line)
     if about["compiler"] not in ("clang", "clang++") or not _SOURCE.fullmatch(about["source"]):
         return 1
     clang, flags = [f"{toolchain}/bin/{about['compiler']}"], [*about["flags"], *_QUIET]
     if about["header"]:
-        header = _precompiled(clang, rest[: about["header"]], Path(shelf), about["env"])
+        header = _precompiled(clang, rest[: about["header"]], Path(pch_cache), about["env"])
         flags += ["-Xclang", "-include-pch", "-Xclang", header]
     with tempfile.TemporaryDirectory() as folder:
         # The source's name is in the object, so it must be the same as at home.
         build = Path(folder, "t", "b")
         build.mkdir(parents=True)
-        (source := build / about["source"]).parent.mkdir(parents=True, exist_ok=True)
+        source = build / about["source"]
+        source.parent.mkdir(parents=True, exist_ok=True)
         source.write_bytes(rest[about["header"] :])
         compiling = [*clang, *flags, "-c", about["source"], "-o", output]
         return subprocess.call(compiling, cwd=build, env=about["env"])
 
 
 if __name__ == "__main__":
-    sys.exit(send(sys.argv[2:]) if sys.argv[1] == "send" else serve(*sys.argv[2:]))
+    if sys.argv[1] == "send":
+        sys.exit(send(sys.argv[2:]))
+    sys.exit(serve(*sys.argv[2:]))

@@ -15,11 +15,15 @@ from winwheels.errors import CommandError, MachineError, UsageError
 from winwheels.formats.tool_locks import DEFAULT_PYTHON
 from winwheels.formats.toolchain import Toolchain
 from winwheels.planning.locked_tools import python_kit, toolchain_kit
+from winwheels.planning.plan import Kit
 from winwheels.planning.toolchain_choice import check_host
 from winwheels.system import files, process
 from winwheels.tools import kits
 from winwheels.wording import count
 from winwheels.workdir import leases
+
+if sys.platform != "win32":
+    import pwd
 
 
 def _network(typed: str) -> str:
@@ -45,9 +49,23 @@ def _other_user() -> str:
     """Whom distccd becomes, if root starts it."""
     if sys.platform == "win32" or os.getuid():
         return ""
-    import pwd
+    if any(user.pw_name == "distccd" for user in pwd.getpwall()):
+        return "distccd"
+    return "nobody"
 
-    return "distccd" if any(user.pw_name == "distccd" for user in pwd.getpwall()) else "nobody"
+
+def _write_command(folder: Path, job_folder: Path, compiler: Kit, python: Kit) -> Path:
+    """Write the one command that distccd may run. Gives the file that lists it."""
+    script = folder / client.SCRIPT.name
+    command = folder / client.command_name(compiler)
+    command_list = folder / "commands"
+    words = [kits.interpreter(python), "-IS", script, "serve", compiler.prefix, job_folder]
+    files.write(script, client.SCRIPT.read_bytes())
+    files.write(command, f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
+    files.write(command_list, f"{command}\n")
+    for path in (script, command, command_list):
+        path.chmod(0o755)
+    return command_list
 
 
 def serve(
@@ -69,23 +87,22 @@ def serve(
         kits.install(compiler)
         kits.install(python)
         folder.chmod(0o755)
-        (inner := folder / "jobs").mkdir(0o700)
+        job_folder = folder / "jobs"
+        job_folder.mkdir(0o700)
         if user:
-            shutil.chown(inner, user)
-        script, command = folder / client.SCRIPT.name, folder / client.command_name(compiler)
-        words = [kits.interpreter(python), "-IS", script, "serve", compiler.prefix, inner]
-        files.write(script, client.SCRIPT.read_bytes())
-        files.write(command, f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
-        files.write(folder / "commands", f"{command}\n")
-        for path in (script, command, folder / "commands"):
-            path.chmod(0o755)
+            shutil.chown(job_folder, user)
+        command_list = _write_command(folder, job_folder, compiler, python)
 
         daemon = [distccd, "--daemon", "--no-detach", "--log-stderr", "--log-level=info"]
-        daemon += [f"--port={port}", f"--jobs={jobs}", *(f"--allow={one}" for one in networks)]
-        daemon += [f"--listen={listen}"] * bool(listen) + [f"--user={user}"] * bool(user)
-        env = {"PATH": os.defpath, "TMPDIR": str(inner), "DISTCC_CMDLIST": str(folder / "commands")}
+        daemon += [f"--port={port}", f"--jobs={jobs}"]
+        daemon += [f"--allow={network}" for network in networks]
+        if listen:
+            daemon.append(f"--listen={listen}")
+        if user:
+            daemon.append(f"--user={user}")
+        env = {"PATH": os.defpath, "TMPDIR": str(job_folder), "DISTCC_CMDLIST": str(command_list)}
         console.say(f"{count(jobs, 'job')} on port {port}, for {', '.join(networks)}", "worker")
-        with process.started(daemon, env=env, cwd=inner) as child:
+        with process.started(daemon, env=env, cwd=job_folder) as child:
             code = child.wait()
     raise CommandError(
         f"distccd ended (exit code {code}).",

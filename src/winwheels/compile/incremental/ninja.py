@@ -17,12 +17,15 @@ Rewrite = Callable[[bytes], bytes]
 OBJECT = re.compile(r"\.dir/(?!.*_generated_).*\.((c|cc|cpp|cxx|cu)\.o(bj)?|pch|pdb)$", re.I)
 _DEPS_HEAD = b"# ninjadeps\n" + struct.pack("<I", 4)
 _NOT_A_PATH = 1 << 31
+# rapidhash's constants.
 _SEED = 0xBDD89AA982704029
 _KEYS = (0x2D358DCCAA6C78A5, 0x8BB84B93962EACC9, 0x4B33A62ED433D4A3)
 _SHORTEST = 17  # shorter commands are hashed another way, and hold no path
 
 
 class Step(msgspec.Struct):
+    """One entry of the compilation database."""
+
     command: str
     file: str
     output: str
@@ -34,7 +37,7 @@ def steps(compdb: str) -> list[Step]:
     return [Step(step.command, step.file, step.output.replace("\\", "/")) for step in listed]
 
 
-def whole(folder: Path | str, name: str) -> str:
+def full_path(folder: Path | str, name: str) -> str:
     """One spelling for each file."""
     return os.path.normcase(os.path.normpath(os.path.join(folder, name)))  # noqa: PTH118
 
@@ -51,6 +54,7 @@ def command_hash(command: bytes) -> bytes:
 
     size = len(command)
     state = _SEED ^ fold(_SEED ^ _KEYS[0], _KEYS[1]) ^ size
+    # Whole blocks of 48 bytes go through three lanes. What is left follows, 16 bytes at a time.
     body = size - size % 48 if size > 48 else 0
     lanes = [state] * 3
     for number, (a, b) in enumerate(struct.iter_unpack("<QQ", command[:body])):
@@ -71,18 +75,29 @@ def rewrite_commands(build: Path, compdb: str, rewrite: Rewrite) -> None:
     A hash that matches none of them stays, and Ninja runs its step again.
     """
     commands = {step["command"].encode() for step in json.loads(compdb, strict=False)}
-    hashes = {command_hash(c): command_hash(rewrite(c)) for c in commands if len(c) >= _SHORTEST}
+    new_hashes = {}
+    for command in commands:
+        if len(command) >= _SHORTEST:
+            new_hashes[command_hash(command)] = command_hash(rewrite(command))
     log = build / ".ninja_log"
-    rows = (line.split(b"\t") for line in log.read_bytes().splitlines())
-    files.write(log, b"".join(b"\t".join([*row, hashes.get(h, h)]) + b"\n" for *row, h in rows))
+    lines = []
+    for line in log.read_bytes().splitlines():
+        start, tab, old_hash = line.rpartition(b"\t")  # the hash is the last column
+        lines.append(start + tab + new_hashes.get(old_hash, old_hash) + b"\n")
+    files.write(log, b"".join(lines))
 
 
 def _records(build: Path) -> Iterator[tuple[bool, bytes]]:
     """Those of .ninja_deps, each with whether it is a path."""
     path = build / ".ninja_deps"
-    data = path.read_bytes() if path.is_file() else b""
-    at = len(_DEPS_HEAD) if data.startswith(_DEPS_HEAD) else len(data)
+    if not path.is_file():
+        return
+    data = path.read_bytes()
+    if not data.startswith(_DEPS_HEAD):
+        return
+    at = len(_DEPS_HEAD)
     while at + 4 <= len(data):
+        # A record starts with its size, whose highest bit tells the two kinds apart.
         (head,) = struct.unpack_from("<I", data, at)
         end = at + 4 + head % _NOT_A_PATH
         if end > len(data):  # cut off by a kill
@@ -92,7 +107,7 @@ def _records(build: Path) -> Iterator[tuple[bool, bytes]]:
 
 
 def read_headers(build: Path) -> dict[str, list[str]]:
-    """Each object by Ninja's name for it, with the `whole` paths of the files that it read."""
+    """Each object by Ninja's name for it, with the `full_path` of each file that it read."""
     names: list[str] = []
     latest: dict[int, bytes] = {}
     for is_path, record in _records(build):
@@ -100,12 +115,13 @@ def read_headers(build: Path) -> dict[str, list[str]]:
             names.append(record[:-4].rstrip(b"\0").decode(errors="replace"))
         elif len(record) >= 12 and not len(record) % 4:  # its number, its time, and what it read
             latest[int.from_bytes(record[:4], "little")] = record[12:]
-    paths = [whole(build, name) for name in names]
-    return {
-        names[number]: [paths[read] for read in memoryview(numbers).cast("I") if read < len(paths)]
-        for number, numbers in latest.items()
-        if number < len(names)
-    }
+    paths = [full_path(build, name) for name in names]
+    headers = {}
+    for number, packed in latest.items():
+        if number < len(names):
+            numbers = memoryview(packed).cast("I")
+            headers[names[number]] = [paths[read] for read in numbers if read < len(paths)]
+    return headers
 
 
 def rewrite_headers(build: Path, rewrite: Rewrite) -> None:
@@ -115,6 +131,9 @@ def rewrite_headers(build: Path, rewrite: Rewrite) -> None:
         if is_path:
             name = rewrite(record[:-4].rstrip(b"\0"))
             record = name + bytes(-len(name) % 4) + record[-4:]
-        parts.append(struct.pack("<I", len(record) | (0 if is_path else _NOT_A_PATH)) + record)
+            head = len(record)
+        else:
+            head = len(record) | _NOT_A_PATH
+        parts.append(struct.pack("<I", head) + record)
     if parts:
         files.write(build / ".ninja_deps", _DEPS_HEAD + b"".join(parts))

@@ -7,8 +7,6 @@ removed, for Ninja to make again. Then CMake configures anew, and finds the same
 import re
 from pathlib import Path
 
-import msgspec
-
 from winwheels import console
 from winwheels.compile.incremental import ninja
 from winwheels.planning.plan import Plan
@@ -16,6 +14,7 @@ from winwheels.system import files, places, process
 from winwheels.workdir import source_tree, stage
 
 _NOTE = "winwheels-place.json"
+_END_OF_NAME = rb"(?![\w.+~-])"  # so that /work/a is not found in /work/a-quick
 
 
 def _here(plan: Plan) -> list[str]:
@@ -24,22 +23,26 @@ def _here(plan: Plan) -> list[str]:
 
 def _spellings(path: str) -> list[bytes]:
     """As CMake, cmd.exe and C write a path, each also as Ninja does."""
-    forms = [path.replace("/", slash) for slash in ("/", "\\", "\\\\")]
-    return [form.replace(":", colon).encode() for form in forms for colon in (":", "$:")]
+    spellings = []
+    for slash in ("/", "\\", "\\\\"):
+        for colon in (":", "$:"):
+            spellings.append(path.replace("/", slash).replace(":", colon).encode())
+    return spellings
 
 
 def rewriter(old: list[str], new: list[str]) -> ninja.Rewrite:
-    fold = bytes.lower if places.HOST == "windows" else bytes
-    table = {
-        fold(before): after
-        for pair in zip(old, new, strict=True)
-        if pair[0] != pair[1]
-        for before, after in zip(*map(_spellings, pair), strict=True)
-    }
-    pattern = re.compile(
-        b"(?:%b)(?![\\w.+~-])" % b"|".join(map(re.escape, sorted(table, key=len, reverse=True))),
-        re.IGNORECASE if places.HOST == "windows" else 0,
-    )
+    """A function that replaces each old path by its new one, in the same spelling."""
+    ignores_case = places.HOST == "windows"
+    fold = bytes.lower if ignores_case else bytes
+    table = {}
+    for old_path, new_path in zip(old, new, strict=True):
+        if old_path != new_path:
+            for before, after in zip(_spellings(old_path), _spellings(new_path), strict=True):
+                table[fold(before)] = after
+    longest_first = sorted(table, key=len, reverse=True)  # one path may lie inside the other
+    any_path = b"|".join(map(re.escape, longest_first))
+    flags = re.IGNORECASE if ignores_case else re.NOFLAG
+    pattern = re.compile(b"(?:" + any_path + b")" + _END_OF_NAME, flags)
 
     def rewrite(data: bytes) -> bytes:
         folded = fold(data)
@@ -53,11 +56,8 @@ def rewriter(old: list[str], new: list[str]) -> ninja.Rewrite:
 def adapt_to_this_place(plan: Plan, env: dict[str, str]) -> None:
     build, here = plan.folders.build, _here(plan)
     aside = build.with_name(f"{build.name}-moving")
-    files.remove(aside)  # half rewritten
-    try:
-        before = msgspec.json.decode((build / _NOTE).read_bytes(), type=tuple[str, str])
-    except (FileNotFoundError, msgspec.DecodeError):
-        before = None
+    files.remove(aside)  # left half rewritten by a run that was killed
+    before = files.read_json(build / _NOTE, tuple[str, str])
     headers: dict[str, int] = {}
     if before and list(before) != here:
         console.say("the build tree or its tools have moved; adapting it", "compile")
@@ -85,15 +85,18 @@ def _adapt(plan: Plan, env: dict[str, str], build: Path, rewrite: ninja.Rewrite)
     paths += [plan.folders.source / name for name in ledger.built]
     for path in paths:
         if path.is_symlink():
-            if (target := bytes(path.readlink())) != rewrite(target):
+            target = bytes(path.readlink())
+            if rewrite(target) != target:
                 path.unlink()
                 path.symlink_to(rewrite(target).decode())
         elif path.is_file() and path.name != ".ninja_deps":
             status, data = path.stat(), path.read_bytes()
-            if (rewritten := rewrite(data)) == data:
+            rewritten = rewrite(data)
+            if rewritten == data:
                 continue
             files.remove(path)
-            if b"\0" not in data:
+            is_text = b"\0" not in data
+            if is_text:
                 path.write_bytes(rewritten)
                 path.chmod(status.st_mode)
                 files.set_time(path, status.st_mtime_ns)

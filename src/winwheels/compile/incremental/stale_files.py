@@ -22,8 +22,15 @@ from winwheels.planning.plan import Plan
 from winwheels.system import files
 from winwheels.workdir import file_times, source_tree
 
-_OURS = re.compile(r"winwheels-(basis|place|earlier|headers)\.json|winwheels-ccache")
-_NINJAS = (".ninja_log", ".ninja_deps")
+_OUR_RECORDS = (
+    "winwheels-basis.json",  # what the tree was built from
+    "winwheels-place.json",
+    "winwheels-earlier.json",
+    "winwheels-headers.json",
+    "winwheels-ccache",
+)
+_TARGET_FOLDER = re.compile(r"([^/]+)\.dir/")  # CMake keeps a target's objects in TARGET.dir
+_NINJA_RECORDS = (".ninja_log", ".ninja_deps")
 _ROUNDING = 2 * 10**9  # of the coarsest file system
 
 Earlier = dict[str, tuple[str, int]]  # removed files, from the work folder: hash and time
@@ -33,51 +40,70 @@ def prepare(plan: Plan) -> None:
     """Remove from the build tree and the source all that the changes since may have outdated."""
     folders, new = plan.folders, changes.present(plan)
     old = changes.read(plan) or replace(new, settings={})
+    # The log was just written, so its time is the file system's clock, which may be ahead.
     now = max(time.time_ns(), folders.log("compile").stat().st_mtime_ns)
     _date_back(plan, now)
     if old == new:
         return
-    objects = (entry for name, entry in files.walk(folders.build) if ninja.OBJECT.search(name))
-    newest = max((entry.stat().st_mtime_ns for entry in objects), default=0)
-    keep, reason = changes.judge(old, new)
-    if newest > now + _ROUNDING:
-        keep, reason = Keep.NOTHING, "its objects are dated later than the clock"
-    if not newest:
-        keep = Keep.NOTHING
-    elif keep is Keep.NOTHING:
-        console.say(f"emptying the build tree, because {reason}", "compile")
-    elif keep is Keep.OBJECTS:
-        console.say(f"keeping only the objects of the build tree, because {reason}", "compile")
+    newest = _newest_object_time(folders.build)
+    keep = _decide(old, new, newest, now)
     if keep is not Keep.ALL:
         # Should this be killed, the next run does as much, whatever has changed by then.
         compiler = old.compiler if keep is Keep.OBJECTS else {}
         changes.write(plan, replace(old, compiler=compiler, settings={}))
         _clear(plan, keep)
-    for name in changes.changed_sources(old, new) if keep is not Keep.NOTHING else ():
-        if (folders.source / name).stat().st_mtime_ns <= newest:  # written under a slower clock
-            files.set_time(folders.source / name, max(now, newest + 10**6))
+    if keep is not Keep.NOTHING:
+        for name in changes.changed_sources(old, new):
+            path = folders.source / name
+            if path.stat().st_mtime_ns <= newest:  # written under a slower clock
+                files.set_time(path, max(now, newest + 10**6))
     changes.write(plan, changes.present(plan))
+
+
+def _newest_object_time(build: Path) -> int:
+    """0 if the tree has no object."""
+    newest = 0
+    for name, entry in files.walk(build):
+        if ninja.OBJECT.search(name):
+            newest = max(newest, entry.stat().st_mtime_ns)
+    return newest
+
+
+def _decide(old: changes.BuiltFrom, new: changes.BuiltFrom, newest: int, now: int) -> Keep:
+    """What may stay of the build tree. Says why, if work is lost."""
+    if not newest:
+        return Keep.NOTHING
+    keep, reason = changes.judge(old, new)
+    if newest > now + _ROUNDING:
+        keep, reason = Keep.NOTHING, "its objects are dated later than the clock"
+    if keep is Keep.NOTHING:
+        console.say(f"emptying the build tree, because {reason}", "compile")
+    elif keep is Keep.OBJECTS:
+        console.say(f"keeping only the objects of the build tree, because {reason}", "compile")
+    return keep
 
 
 def _date_back(plan: Plan, now: int) -> None:
     """Ninja configures without end while one of CMake's inputs is dated in the future."""
-    folders = plan.folders
-    dated = {n: entry.mtime for n, entry in source_tree.read_ledger(folders).written.items()}
-    paths = [folders.source / name for name, mtime in dated.items() if mtime > now + _ROUNDING]
+    folders, future = plan.folders, now + _ROUNDING
+    for name, written in source_tree.read_ledger(folders).written.items():
+        if written.mtime > future:
+            files.set_time(folders.source / name, now)
     for folder in (folders.setup, folders.needs):
-        entries = (entry for _, entry in files.walk(folder))
-        paths += [Path(e) for e in entries if e.stat().st_mtime_ns > now + _ROUNDING]
-    for path in paths:
-        files.set_time(path, now)
+        for _, entry in files.walk(folder):
+            if entry.stat().st_mtime_ns > future:
+                files.set_time(Path(entry), now)
 
 
 def _clear(plan: Plan, keep: Keep) -> None:
     folders = plan.folders
 
     def stays(name: str) -> bool:
-        return bool(_OURS.fullmatch(name)) or (
-            keep is Keep.OBJECTS and (name in _NINJAS or bool(ninja.OBJECT.search(name)))
-        )
+        if name in _OUR_RECORDS:
+            return True
+        if keep is not Keep.OBJECTS:
+            return False
+        return name in _NINJA_RECORDS or bool(ninja.OBJECT.search(name))
 
     overwritten = source_tree.survey(folders).overwritten
     if keep is Keep.OBJECTS:
@@ -118,7 +144,8 @@ def _note_earlier(plan: Plan, stays: Callable[[str], bool]) -> None:
     going += [folders.source / name for name in source_tree.read_ledger(folders).built]
     for path in going:
         name, state = path.relative_to(folders.root).as_posix(), states.get(path)
-        if state and earlier.get(name, ("",))[0] != state.sha256:
+        noted_sha256, _ = earlier.get(name, ("", 0))
+        if state and state.sha256 != noted_sha256:
             earlier[name] = state.sha256, state.mtime
     files.write(_earlier_path(plan), msgspec.json.encode(earlier))
 
@@ -134,13 +161,14 @@ def compare_generated(plan: Plan, sources: dict[str, str], *, last: bool) -> Non
     `sources` has the source of each object.
     """
     folders, earlier = plan.folders, _read_earlier(plan)
-    reads = {
-        name: {*headers, ninja.whole(folders.build, sources.get(name, ""))}
-        for name, headers in ninja.read_headers(folders.build).items()
-    }
-    wanted, changed = set().union(*reads.values()), set()
+    reads = {}
+    for name, headers in ninja.read_headers(folders.build).items():
+        source = ninja.full_path(folders.build, sources.get(name, ""))
+        reads[name] = {source, *headers}
+    wanted = set().union(*reads.values())
+    changed = set()
     for name, (sha256, mtime) in list(earlier.items()):
-        path, key = folders.root / name, ninja.whole(folders.root, name)
+        path, key = folders.root / name, ninja.full_path(folders.root, name)
         if (key in wanted or path.name.startswith("cmake_pch")) and path.is_file():
             if files.sha256_of(path) == sha256:
                 files.set_time(path, mtime)
@@ -161,10 +189,9 @@ def remove_objects(plan: Plan, names: Collection[str]) -> None:
 
 def generating_targets(plan: Plan, wanted: Collection[str], known: Collection[str]) -> list[str]:
     """Ninja's names for all that precedes the kept objects. `wanted` has what `all` needs."""
-    kept = (
-        name
-        for name in wanted
-        if ninja.OBJECT.search(name) and (plan.folders.build / name).exists()
-    )
-    owners = {owner for name in kept for owner in re.findall(r"([^/]+)\.dir/", name)}
-    return sorted({f"cmake_object_order_depends_target_{owner}" for owner in owners} & {*known})
+    targets = set()
+    for name in wanted:
+        if ninja.OBJECT.search(name) and (plan.folders.build / name).exists():
+            for owner in _TARGET_FOLDER.findall(name):
+                targets.add(f"cmake_object_order_depends_target_{owner}")
+    return sorted(targets.intersection(known))
