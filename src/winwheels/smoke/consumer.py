@@ -9,7 +9,7 @@ from winwheels.planning.plan import Plan
 from winwheels.system import process
 from winwheels.tools.activate import tool_environment
 from winwheels.tools.environment import expand
-from winwheels.wheel.finish import vendor
+from winwheels.wheel.runtime_dlls import vendor
 from winwheels.workdir import stage
 
 

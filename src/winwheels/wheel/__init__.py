@@ -19,22 +19,27 @@ _METHOD = "5"  # raise it when the same build would give another wheel
 
 def _inputs(plan: Plan, before: Outcome) -> Inputs:
     wheel, toolchain = plan.wheel, plan.toolchain
-    own = (file for file in plan.setup_files if file.name.startswith("recipe/package/"))
-    wrapping = {"`packages`": wheel.packages, "`requires`": wheel.requires}
-    wrapping["`accept`"] = tuple(one.code for one in wheel.accept if one.code == "no-binary")
-    wrapping["`runtime-licenses`"] = tuple(toolchain.runtime_licenses.values())
-    return {
-        "what was compiled": before.digest,
-        "the way that wheels are finished": _METHOD,
-        **{key: files.digest(value) for key, value in wrapping.items() if value},
-        "the wheel's name": f"{wheel.name} {wheel.summary}",
-        "the list of licences": files.digest(wheel.licenses, toolchain.licenses),
-        "the list of files": files.digest(wheel.holds, toolchain.runtime),
-        **{file.name: file.sha256 for file in own},
+    inputs = {"what was compiled": before.digest, "the way that wheels are finished": _METHOD}
+    optional = {
+        "`packages`": wheel.packages,
+        "`requires`": wheel.requires,
+        "`accept`": tuple(one.code for one in wheel.accept if one.code == "no-binary"),
+        "`runtime-licenses`": tuple(toolchain.runtime_licenses.values()),
     }
+    for key, value in optional.items():
+        if value:
+            inputs[key] = files.digest(value)
+    inputs["the wheel's name"] = f"{wheel.name} {wheel.summary}"
+    inputs["the list of licences"] = files.digest(wheel.licenses, toolchain.licenses)
+    inputs["the list of files"] = files.digest(wheel.holds, toolchain.runtime)
+    for file in plan.setup_files:
+        if file.name.startswith("recipe/package/"):
+            inputs[file.name] = file.sha256
+    return inputs
 
 
 def _run(plan: Plan, before: Outcome) -> Outcome:
+    # Every command loads this module, and most of them make no wheel.
     from winwheels.wheel import debug_info, finish, pack, wrap, zip_writer
 
     folder = files.fresh_folder(plan.folders.wheel)
@@ -54,17 +59,16 @@ def _run(plan: Plan, before: Outcome) -> Outcome:
     files.remove(content)
     sha256, size = files.sha256_of(wheel), wheel.stat().st_size
     tools = before.report["tools"] | {"zlib": f"zlib-ng {zip_writer.COMPRESSOR}"}
+    described = msgspec.to_builtins(WheelFile(name, sha256, size, vendored))
+    pdbs = [entry.path for _, entry in files.walk(wheel.with_suffix(debug_info.SUFFIX))]
+    summary = f"{name}, {size_text(size)}"
+    if vendored:
+        summary += f"; vendored {some(list(vendored), 6)}"
     return Outcome(
-        summary=f"{name}, {size_text(size)}"
-        + (f"; vendored {some(list(vendored), 6)}" if vendored else ""),
+        summary=summary,
         digest=sha256,
-        outputs=(
-            str(wheel),
-            *(e.path for _, e in files.walk(wheel.with_suffix(debug_info.SUFFIX))),
-        ),
-        report=before.report
-        | {"tools": tools}
-        | {"wheel": msgspec.to_builtins(WheelFile(name, sha256, size, vendored))},
+        outputs=(str(wheel), *pdbs),
+        report=before.report | {"tools": tools, "wheel": described},
     )
 
 

@@ -28,7 +28,8 @@ def collect(plan: Plan, content: Path, folder: Path) -> None:
     without = []
     for image in images:
         name, guid = _named_by(content / image)
-        if pdb := next((path for path in made[name.lower()] if _holds(path, guid)), None):
+        pdb = _with_guid(made[name.lower()], guid)
+        if pdb:
             copy = (folder / image).with_name(name)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(pdb, copy)
@@ -41,8 +42,10 @@ def collect(plan: Plan, content: Path, folder: Path) -> None:
         )
     if without:
         console.say(f"there is no PDB for {some(without)}", "wheel")
-    for path in (path for paths in made.values() for path in paths if content in path.parents):
-        files.remove(path)
+    for paths in made.values():
+        for path in paths:
+            if content in path.parents:
+                files.remove(path)
 
 
 def _named_by(image: Path) -> tuple[str, bytes]:
@@ -55,8 +58,10 @@ def _named_by(image: Path) -> tuple[str, bytes]:
     return "", b""
 
 
-def _holds(pdb: Path, guid: bytes) -> bool:
+def _with_guid(pdbs: list[Path], guid: bytes) -> Path | None:
     """A linker's PDB and a compiler's may have one name, and so may those of two folders."""
-    with suppress(ValueError), pdb.open("rb") as file:  # an empty file cannot be mapped
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ).find(guid) >= 0
-    return False
+    for pdb in pdbs:
+        with suppress(ValueError), pdb.open("rb") as file:  # an empty file cannot be mapped
+            if mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ).find(guid) >= 0:
+                return pdb
+    return None

@@ -48,7 +48,8 @@ def check_binaries(plan: Plan, content: Path, *, is_pure: bool) -> None:
     if any(map(_BINARY.search, members)):
         return
     accepted = any(acceptance.code == NO_BINARY for acceptance in plan.wheel.accept)
-    if not accepted and (code := _meant_to_compile(plan)):
+    code = [] if accepted else _meant_to_compile(plan)
+    if code:
         raise WheelError(
             f"The wheel has no Windows binary, though the build has {some(code)}.",
             f"Look in {plan.folders.log('compile')} for an extension that was skipped, and check "

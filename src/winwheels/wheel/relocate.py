@@ -6,7 +6,7 @@ Many name the folder that they were installed to. No user has it, and no second 
 import os
 import posixpath
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from winwheels.planning import backends
 from winwheels.planning.plan import Plan
@@ -17,10 +17,18 @@ _OWN_FOLDER = {".cmake": "${CMAKE_CURRENT_LIST_DIR}", ".pc": "${pcfiledir}"}
 
 def relocate(plan: Plan, content: Path) -> None:
     folder, rest, home = backends.of(plan).install_prefix(plan)
-    prefix = os.fsencode(re.escape(folder.as_posix()) + rest).replace(b"/", rb"[/\\]+")
-    pattern = re.compile(prefix + rb"(?![\w.+~-])", re.IGNORECASE * (places.HOST == "windows"))
+    prefix = _in_any_spelling(re.escape(folder.as_posix()) + rest)
     for name, entry in files.walk(content):
-        if own := _OWN_FOLDER.get(posixpath.splitext(name)[1].lower()):
-            way = posixpath.relpath(f"/{home}", f"/{posixpath.dirname(name)}")
+        own_folder = _OWN_FOLDER.get(PurePosixPath(name).suffix.lower())
+        if own_folder:
+            way_home = posixpath.relpath(f"/{home}", f"/{posixpath.dirname(name)}")
             path = Path(entry)
-            path.write_bytes(f"{own}/{way}".encode().join(pattern.split(path.read_bytes())))
+            pieces = prefix.split(path.read_bytes())
+            path.write_bytes(f"{own_folder}/{way_home}".encode().join(pieces))
+
+
+def _in_any_spelling(path_pattern: str) -> re.Pattern[bytes]:
+    """Finds the path with either kind of slash, and not as the start of a longer name."""
+    any_slashes = os.fsencode(path_pattern).replace(b"/", rb"[/\\]+")
+    flags = re.IGNORECASE if places.HOST == "windows" else re.NOFLAG
+    return re.compile(any_slashes + rb"(?![\w.+~-])", flags)

@@ -1,0 +1,85 @@
+"""Gives a wheel the licence files of its source, and of the runtime that it carries."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from winwheels.errors import WheelError
+from winwheels.planning.plan import Plan
+from winwheels.system import files
+from winwheels.system.windows_names import LEFTOVER
+from winwheels.wheel.runtime_dlls import toolchain_files
+from winwheels.workdir import source_tree
+
+_USUAL_NAME = re.compile(r"(LICEN[CS]E|COPYING|NOTICE)([._-].*)?", re.IGNORECASE)
+_GENERIC_FOLDERS = ("third_party", "third-party", "3rdparty", "external", "info", "licenses")
+_ODD_CHARACTER = re.compile(r"[^\w.+-]")
+# The field License-File came with metadata 2.4.
+_HEADERS_SINCE_2_4 = re.compile(rb"Metadata-Version: 2\.([4-9]|\d\d)\n(.+\n)*")
+
+
+def add_licences(plan: Plan, info: Path, env: dict[str, str], vendored: Iterable[str]) -> None:
+    """Each goes directly into licenses/: deep folders there break installs (WinError 206)."""
+    names = _of_source(plan) | _of_runtime(plan, env, vendored)
+    present = {(entry.name, files.sha256_of(Path(entry))) for _, entry in files.walk(info)}
+    added = []
+    for path, name in names.items():
+        sha256 = files.sha256_of(path)
+        if (name, sha256) in present or (path.name, sha256) in present:
+            continue
+        while (info / "licenses" / name).exists():
+            name = f"another-{name}"
+        files.write(info / "licenses" / name, path.read_bytes())
+        added.append(name)
+    _declare(info / "METADATA", added)
+
+
+def _of_source(plan: Plan) -> dict[Path, str]:
+    """Each file with its name in the wheel."""
+    source = plan.folders.source
+    wanted = [path for path in sorted(source.iterdir()) if _USUAL_NAME.fullmatch(path.name)]
+    for pattern in plan.wheel.licenses:
+        found = sorted(source.glob(pattern))
+        if not found:
+            raise WheelError(
+                f"`licenses` names {pattern}, which matches nothing in {source}.",
+                "Correct the recipe.",
+            )
+        wanted += found
+    unpacked = source_tree.read_ledger(plan.folders).written
+    names = {}
+    for path in wanted:
+        inner = path.relative_to(source)
+        is_leftover = inner.as_posix() not in unpacked and LEFTOVER.search(inner.as_posix())
+        if path.is_file() and not is_leftover:
+            names[path] = _flat_name(inner)
+    return names
+
+
+def _of_runtime(plan: Plan, env: dict[str, str], vendored: Iterable[str]) -> dict[Path, str]:
+    """Each file with its name in the wheel."""
+    by_dll = {dll.lower(): pattern for dll, pattern in plan.toolchain.runtime_licenses.items()}
+    patterns = list(plan.toolchain.licenses)
+    for dll in vendored:
+        if dll.lower() in by_dll:
+            patterns.append(by_dll[dll.lower()])
+    names = {}
+    for pattern in patterns:
+        for path in toolchain_files(pattern, env):
+            in_its_folder = Path(*path.parts[-2:])
+            names[path] = f"runtime-{_flat_name(in_its_folder)}"
+    return names
+
+
+def _flat_name(path: Path) -> str:
+    """third_party/zlib/LICENSE becomes zlib-LICENSE."""
+    folders = [part for part in path.parts[:-1] if part.lower() not in _GENERIC_FOLDERS]
+    return _ODD_CHARACTER.sub("_", "-".join([*folders[-1:], path.name]))
+
+
+def _declare(metadata: Path, names: list[str]) -> None:
+    text = metadata.read_bytes().replace(b"\r\n", b"\n")
+    if headers := _HEADERS_SINCE_2_4.match(text):
+        fields = "".join(f"License-File: {name}\n" for name in names)
+        text = headers[0] + fields.encode() + text[headers.end() :]
+    metadata.write_bytes(text)
