@@ -21,8 +21,9 @@ def collect(plan: Plan, arrived: list[Released], base_url: str) -> Released:
     own = [same[0] for same in copies.values() if same[0].parameters == parameters(plan)]
     if not own:
         came = any(wheel.parameters == parameters(plan) for wheel in arrived)
+        problem = "has not passed --retest" if came else "did not arrive"
         raise ReleaseError(
-            f"The wheel of {plan.title} {'has not passed --retest' if came else 'did not arrive'}.",
+            f"The wheel of {plan.title} {problem}.",
             "See the log of the job that was to build and test it.",
         )
     for wheel, *_ in copies.values():

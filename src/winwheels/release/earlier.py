@@ -6,14 +6,17 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+from packaging.metadata import parse_email
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
 from winwheels.errors import UnreadableError, UsageError
-from winwheels.release.wheels import CHECKSUMS, METADATA, headers
+from winwheels.release.wheels import CHECKSUMS, METADATA
 from winwheels.system.text import read_text
 
 _SIZE_LIMIT = 1 << 20
+# sha256sum puts * before the name of a file that it read in binary mode.
+_CHECKSUM_LINE = re.compile(r"(?P<sha256>[0-9a-fA-F]{64}) [ *](?P<name>[^/\\]+)")
 _FIX = f"Download that release's {CHECKSUMS} and *{METADATA} files again."
 
 
@@ -28,7 +31,8 @@ class Link(NamedTuple):
 
 
 def requires_python(metadata: Path) -> str:
-    return str(headers(metadata.read_bytes())["Requires-Python"] or "")
+    fields, _ = parse_email(metadata.read_bytes())
+    return fields.get("requires_python", "")
 
 
 def earlier_links(folder: Path, base_url: str) -> list[Link]:
@@ -48,7 +52,10 @@ def earlier_links(folder: Path, base_url: str) -> list[Link]:
             f"Give --earlier one with a subfolder for each, such as v1/{CHECKSUMS}.",
         )
     releases = sorted(filter(Path.is_dir, folder.iterdir()), key=_age, reverse=True)
-    return [link for one in releases for link in _links(one, f"{parent}/{quote(one.name)}")]
+    links: list[Link] = []
+    for release in releases:
+        links += _links(release, f"{parent}/{quote(release.name)}")
+    return links
 
 
 def _age(release: Path) -> tuple[Version, str]:
@@ -60,7 +67,9 @@ def _age(release: Path) -> tuple[Version, str]:
 
 def _links(release: Path, url: str) -> Iterator[Link]:
     sums = _read_checksums(release / CHECKSUMS)
-    for name in (name for name in sums if name.endswith(".whl")):
+    for name in sums:
+        if not name.endswith(".whl"):
+            continue
         try:
             parse_wheel_filename(name)
         except (InvalidWheelFilename, InvalidVersion):
@@ -77,8 +86,8 @@ def _read_checksums(path: Path) -> dict[str, str]:
         raise UnreadableError(f"{path} does not exist.", _FIX)
     sums = {}
     for number, line in enumerate(read_text(path, _SIZE_LIMIT).splitlines(), 1):
-        if found := re.fullmatch(r"([0-9a-fA-F]{64}) [ *]([^/\\]+)", line.strip()):
-            sums[found[2]] = found[1].lower()
+        if found := _CHECKSUM_LINE.fullmatch(line.strip()):
+            sums[found["name"]] = found["sha256"].lower()
         elif line.strip():
             raise UnreadableError(f"{path}, line {number}, is not a hash and a file's name.", _FIX)
     return sums

@@ -33,30 +33,37 @@ _PAGE = f"""\
 def write(folder: Path, base_url: str = "", earlier: Sequence[Link] = ()) -> list[Released]:
     """`base_url` is where the wheels will be, if not in the folder above the index."""
     wheels = released(folder)
+    url = base_url.rstrip("/") or "../.."
     sums, links = {}, {}
     for wheel in wheels:
         name, metadata = wheel.path.name, wheel.path.with_suffix(METADATA)
         files.write(metadata, dist_info(wheel.path, "METADATA"))
         sums[name] = wheel.sha256
-        sums |= {path.name: files.sha256_of(path) for path in wheel.companions}
-        url = base_url.rstrip("/") or "../.."
+        for path in wheel.companions:
+            sums[path.name] = files.sha256_of(path)
         links[name] = Link(name, url, wheel.sha256, sums[metadata.name], requires_python(metadata))
     for link in earlier:  # an index can have only one file of each name
-        if (kept := links.setdefault(link.name, link)).sha256 != link.sha256:
+        kept = links.setdefault(link.name, link)
+        if kept.sha256 != link.sha256:
             console.say(f"{kept.folder_url} replaces {link.folder_url}/{link.name}", "release")
+    _write_index(folder / INDEX, links)
+    files.write(folder / CHECKSUMS, "".join(f"{sums[name]}  {name}\n" for name in sorted(sums)))
+    return wheels
+
+
+def _write_index(index: Path, links: dict[str, Link]) -> None:
     projects: dict[str, list[str]] = defaultdict(list)
     for name, link in sorted(links.items()):
-        projects[parse_wheel_filename(name)[0]].append(_wheel_anchor(link))
-
-    index = folder / INDEX
-    for project, anchors in projects.items():
-        _write_page(index / project, f"Wheels of {project}", anchors)
+        project, *_ = parse_wheel_filename(name)
+        projects[project].append(_wheel_anchor(link))
+    for name, anchors in projects.items():
+        _write_page(index / name, f"Wheels of {name}", anchors)
     _write_page(index, "Projects", [_anchor(n, {"href": f"{n}/"}) for n in sorted(projects)])
     for page in index.glob("*/index.html"):
         if page.parent.name not in projects and _OURS.encode() in page.read_bytes():
-            files.remove(page if len(list(page.parent.iterdir())) > 1 else page.parent)
-    files.write(folder / CHECKSUMS, "".join(f"{sums[name]}  {name}\n" for name in sorted(sums)))
-    return wheels
+            files.remove(page)
+            if not any(page.parent.iterdir()):
+                files.remove(page.parent)
 
 
 def _wheel_anchor(link: Link) -> str:

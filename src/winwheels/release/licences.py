@@ -5,33 +5,39 @@ import json
 import re
 import tarfile
 import zipfile
-from email.message import Message
 from pathlib import Path
 from typing import Any
 
 import zstandard
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
-
-from winwheels.release.wheels import headers
+from packaging.metadata import RawMetadata, parse_email
 
 Licences = list[dict[str, Any]]
-_LICENCE_FILE = re.compile(r"[^/]+\.dist-info/(licenses/.*[^/]|(LICEN[CS]E|COPYING|NOTICE)[^/]*)")
+_LICENCE_FILE = re.compile(
+    r"[^/]+\.dist-info/(?P<name>licenses/.*[^/]|(LICEN[CS]E|COPYING|NOTICE)[^/]*)"
+)
 
 
 def _named(text: str) -> Licences:
+    if not text:
+        return []
     try:
         return [{"expression": str(canonicalize_license_expression(text))}]
     except InvalidLicenseExpression:
-        return [{"license": {"name": text}}] if text else []
+        return [{"license": {"name": text}}]
 
 
-def declared(metadata: Message) -> Licences:
+def declared(metadata: RawMetadata) -> Licences:
     """Before metadata 2.4, `License` holds an expression, a name or the whole text."""
-    field = str(metadata["License-Expression"] or metadata["License"] or "").strip()
+    field = (metadata.get("license_expression") or metadata.get("license", "")).strip()
     if field and field != "UNKNOWN" and "\n" not in field:
         return _named(field)
-    classifiers = (str(one).split(" :: ") for one in metadata.get_all("Classifier", []))
-    return [{"license": {"name": parts[-1]}} for parts in classifiers if parts[0] == "License"]
+    found = []
+    for classifier in metadata.get("classifiers", []):
+        parts = classifier.split(" :: ")
+        if parts[0] == "License":
+            found.append({"license": {"name": parts[-1]}})
+    return found
 
 
 def of_package(name: str, path: Path) -> Licences:
@@ -40,9 +46,11 @@ def of_package(name: str, path: Path) -> Licences:
         return []
     with zipfile.ZipFile(path) as archive:
         for member in archive.namelist():
-            if re.fullmatch(r"[^/]+\.dist-info/METADATA", member):
-                return declared(headers(archive.read(member)))
-            if re.fullmatch(r"info-.+\.tar\.zst", member):
+            top, _, inner = member.partition("/")
+            if top.endswith(".dist-info") and inner == "METADATA":
+                metadata, _ = parse_email(archive.read(member))
+                return declared(metadata)
+            if member.startswith("info-") and member.endswith(".tar.zst"):
                 with zstandard.ZstdDecompressor().stream_reader(archive.open(member)) as stream:
                     return _of_conda(tarfile.open(fileobj=stream, mode="r|"))
     return []
@@ -50,20 +58,24 @@ def of_package(name: str, path: Path) -> Licences:
 
 def _of_conda(info: tarfile.TarFile) -> Licences:
     for member in info:
-        if member.name == "info/index.json" and (index := info.extractfile(member)):
+        if member.name != "info/index.json":
+            continue
+        index = info.extractfile(member)
+        if index:
             return _named(json.load(index).get("license") or "")
     return []
 
 
 def texts(wheel: Path) -> Licences:
     """Every licence file of a wheel, whole."""
+    contents = {}
     with zipfile.ZipFile(wheel) as archive:
-        found = {
-            m[1]: archive.read(m[0]) for m in map(_LICENCE_FILE.fullmatch, archive.namelist()) if m
-        }
+        for member in archive.namelist():
+            if found := _LICENCE_FILE.fullmatch(member):
+                contents[found["name"]] = archive.read(member)
     return [
         {"license": {"name": name.removeprefix("licenses/"), "text": _attachment(data)}}
-        for name, data in found.items()
+        for name, data in contents.items()
     ]
 
 

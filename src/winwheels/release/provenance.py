@@ -16,19 +16,19 @@ _GITHUB = ("SERVER_URL", "REPOSITORY", "WORKFLOW_REF", "REF", "SHA", "RUN_ID", "
 Resource = dict[str, Any]
 
 
-def provenance(manifest: Manifest, asked: Parameters, more: dict[str, str]) -> dict[str, Any]:
-    """`more` are the other files that came of the build, with their hashes."""
+def provenance(manifest: Manifest, asked: Parameters, byproducts: dict[str, str]) -> dict[str, Any]:
+    """`byproducts` are the other files that came of the build, with their hashes."""
     dependencies = list(_dependencies(manifest.inputs))
     builder = {"id": LOCAL_BUILDER, "version": {"winwheels": manifest.winwheels}}
     details: dict[str, Any] = {"builder": builder}
-    server, repository, workflow, ref, commit, run, attempt = github = [
-        os.environ.get(f"GITHUB_{name}", "") for name in _GITHUB
-    ]
+    github = [os.environ.get(f"GITHUB_{name}", "") for name in _GITHUB]
     if all(github):
+        server, repository, workflow, ref, commit, run, attempt = github
         home = f"{server}/{repository}"
         builder["id"] = f"{server}/{workflow}"
         details["metadata"] = {"invocationId": f"{home}/actions/runs/{run}/attempts/{attempt}"}
         dependencies.insert(0, {"uri": f"git+{home}@{ref}", "digest": {"gitCommit": commit}})
+    details["byproducts"] = [_file(name, sha256) for name, sha256 in byproducts.items()]
     return {
         "_type": "https://in-toto.io/Statement/v1",
         "subject": [_file(manifest.wheel.name, manifest.wheel.sha256)],
@@ -40,7 +40,7 @@ def provenance(manifest: Manifest, asked: Parameters, more: dict[str, str]) -> d
                 "internalParameters": {"tools": manifest.tools},
                 "resolvedDependencies": dependencies,
             },
-            "runDetails": details | {"byproducts": [_file(*one) for one in more.items()]},
+            "runDetails": details,
         },
     }
 
@@ -60,15 +60,19 @@ def _file(name: str, sha256: str) -> Resource:
 
 
 def _dependencies(inputs: Inputs) -> Iterator[Resource]:
-    for pin in {(pin.name, pin.commit): pin for pin in inputs.sources}.values():
+    # One archive can fill several folders.
+    distinct = {(pin.name, pin.commit): pin for pin in inputs.sources}
+    for pin in distinct.values():
         digest = {"gitCommit": pin.commit} if pin.commit else {"sha256": pin.sha256}
         yield {"name": pin.name, "uri": purls.of_source(pin).purl, "digest": digest}
     for path, commit in inputs.submodules.items():
         yield {"name": path, "digest": {"gitCommit": commit}}
     for group in (inputs.definitions, inputs.patches, inputs.files):
-        yield from (_file(*one) for one in group.items())
+        for name, sha256 in group.items():
+            yield _file(name, sha256)
     packages = {need.name: need.sha256 for need in inputs.needs}
     for use, some in inputs.packages.items():
-        packages |= {} if use.startswith("smoke") else some
+        if not use.startswith("smoke"):
+            packages |= some
     for name, sha256 in packages.items():
         yield _file(name, sha256) | {"uri": purls.of_package(name, sha256).purl}

@@ -15,6 +15,7 @@ _FILE_NAMES = {
     "pypi": r"(?P<name>.+?)-(?P<version>\d[^-]*?)(-.+\.whl|\.tar\.\w+|\.zip)",
     "url": r"(?P<name>.+?)[-_]v?(?P<version>\d[\w.+]*?)(\.tar\.\w+|\.tgz|\.zip)",
 }
+_ON_GITHUB = re.compile(r"https://github\.com/(?P<owner>[\w.-]+)/(?P<name>[\w.-]+)")
 
 
 class Named(NamedTuple):
@@ -26,20 +27,22 @@ class Named(NamedTuple):
 def of_file(kind: str, address: str, sha256: str) -> Named:
     file = PurePosixPath(address).name
     form = re.fullmatch(_FILE_NAMES.get(kind, ""), file)
-    name, version = (form["name"], form["version"]) if form else (file, "")
-    if form and kind == "conda":
+    if not form:
+        return _named("generic", file, "", checksum=f"sha256:{sha256}")
+    name, version = form["name"], form["version"]
+    if kind == "conda":
         return _named("conda", name, version, build=form["build"], channel="conda-forge")
-    if form and kind == "debian":
+    if kind == "debian":
         return _named("deb/debian", name, version, arch="source")
-    if form and kind == "pypi":
+    if kind == "pypi":
         return _named("pypi", canonicalize_name(name), version, file_name=file)
     return _named("generic", name, version, checksum=f"sha256:{sha256}")
 
 
 def of_commit(address: str, commit: str) -> Named:
     address = address.rstrip("/").removesuffix(".git")
-    if hosted := re.fullmatch(r"https://github\.com/([\w.-]+)/([\w.-]+)", address.lower()):
-        return _named(f"github/{hosted[1]}", hosted[2], commit)
+    if hosted := _ON_GITHUB.fullmatch(address.lower()):
+        return _named(f"github/{hosted['owner']}", hosted["name"], commit)
     return _named("generic", PurePosixPath(address).name, commit)
 
 
@@ -52,7 +55,8 @@ def of_source(pin: Pin) -> Named:
 
 def of_package(file: str, sha256: str) -> Named:
     """For a locked package or a wheel of ours."""
-    return of_file("conda" if file.endswith((".conda", ".tar.bz2")) else "pypi", file, sha256)
+    kind = "conda" if file.endswith((".conda", ".tar.bz2")) else "pypi"
+    return of_file(kind, file, sha256)
 
 
 def _named(kind: str, name: str, version: str, **qualifiers: str) -> Named:
@@ -60,4 +64,6 @@ def _named(kind: str, name: str, version: str, **qualifiers: str) -> Named:
     if version:
         purl += f"@{quote(version, safe='')}"
     query = "&".join(f"{key}={quote(value, safe=':')}" for key, value in sorted(qualifiers.items()))
-    return Named(name, version, f"{purl}?{query}" if query else purl)
+    if query:
+        purl += f"?{query}"
+    return Named(name, version, purl)

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from packaging.metadata import parse_email
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
@@ -23,11 +24,12 @@ def _built(plan: Plan) -> Path:
 def write_records(plan: Plan) -> Released:
     """Release a built wheel, and those of its needs that it also depends on when installed."""
     path = _built(plan)
-    metadata = wheels.headers(wheels.dist_info(path, "METADATA"))
-    lines = metadata.get_all("Requires-Dist", [])
-    required = {canonicalize_name(Requirement(str(line)).name) for line in lines}
+    metadata, _ = parse_email(wheels.dist_info(path, "METADATA"))
+    lines = metadata.get("requires_dist", [])
+    required = {canonicalize_name(Requirement(line).name) for line in lines}
     for need in plan.all_needs:
-        if parse_wheel_filename(_built(need).name)[0] in required:
+        project, *_ = parse_wheel_filename(_built(need).name)
+        if project in required:
             write_records(need)
 
     manifest = read_manifest(path)
@@ -38,7 +40,9 @@ def write_records(plan: Plan) -> Released:
         with files.staged(wheel.smoke_programs) as partial:
             shutil.copytree(plan.folders.smoke_programs, partial)
     wheels.write_json(path.with_suffix(SBOM), sbom(path, manifest))
-    more = {file.name: files.sha256_of(file) for file in map(path.with_suffix, (MANIFEST, SBOM))}
-    statement = provenance(manifest, wheel.parameters, more)
+    byproducts = {
+        file.name: files.sha256_of(file) for file in map(path.with_suffix, (MANIFEST, SBOM))
+    }
+    statement = provenance(manifest, wheel.parameters, byproducts)
     files.write(path.with_suffix(PROVENANCE), envelope(statement) + b"\n")
     return wheel

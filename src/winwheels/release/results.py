@@ -56,8 +56,9 @@ def plan_all(builds: Sequence[Build], machine: Machine, also: Collection[str] = 
             continue
         with _recorded(item.row):
             plan = make_plan(item.build.request, machine)
-            other, asked = makers.setdefault(plan.wheel.name, (item.build.name, parameters(plan)))
-            if asked != parameters(plan):
+            asked = parameters(plan)
+            other, asked_by_other = makers.setdefault(plan.wheel.name, (item.build.name, asked))
+            if asked != asked_by_other:
                 raise RecipeError(
                     f"Its wheel would replace that of {other}: both are {plan.wheel.name}.",
                     "Keep one in the release set, or give a toolchain a `label`.",
@@ -82,7 +83,9 @@ def run_each(items: Sequence[Item], duty: Callable[[Plan], Released]) -> None:
             console.say(f"{item.build.name}, {number} of {len(items)}", "release")
             with _recorded(item.row):
                 wheel = duty(item.plan)
-                item.row.result, item.row.wheel, item.row.sha256 = "done", wheel.path, wheel.sha256
+                item.row.result = "done"
+                item.row.wheel = wheel.path
+                item.row.sha256 = wheel.sha256
 
 
 @contextmanager
@@ -101,25 +104,35 @@ def _recorded(row: Row) -> Iterator[None]:
 def withdraw_stale(items: Sequence[Item], folder: Path) -> None:
     """An earlier run's wheel must not stand in for one that could not be made now."""
     lost = [_known(item) for item in items if item.row.result in ("failed", "unfinished")]
+    if not lost:
+        return
     made = {item.row.wheel for item in items}
-    for wheel in released(folder) if lost else ():
-        if wheel.path not in made and any(one.items() <= wheel.parameters.items() for one in lost):
+    for wheel in released(folder):
+        fits_a_lost_build = any(known.items() <= wheel.parameters.items() for known in lost)
+        if fits_a_lost_build and wheel.path not in made:
             wheel.withdraw()
             console.say(f"{wheel.path.name} is from an earlier run; not listing it", "release")
 
 
 def _known(item: Item) -> Parameters:
+    """The parameters of an item's wheel. Without a plan, only those that the set gives."""
     if item.plan:
         return parameters(item.plan)
-    keys = ("recipe", "version", "variant", "toolchain", "python", "cuda")
-    return {key: value for key in keys if (value := getattr(item.build.request, key))}
+    known = {}
+    for key in ("recipe", "version", "variant", "toolchain", "python", "cuda"):
+        value = getattr(item.build.request, key)
+        if value:
+            known[key] = value
+    return known
 
 
 def table(rows: Sequence[Row]) -> str:
     lines = [("Build", "Result", "Time", "Size", "Wheel, or why there is none")]
     for row in rows:
-        size = size_text(row.wheel.stat().st_size) if row.wheel else ""
-        last = row.wheel.name if row.wheel else row.cause.partition("\n")[0]
+        if row.wheel:
+            size, last = size_text(row.wheel.stat().st_size), row.wheel.name
+        else:
+            size, last = "", row.cause.partition("\n")[0]
         lines.append((row.name, row.result, time_text(row.seconds), size, last))
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -11,6 +11,7 @@ from winwheels.system import files
 
 
 def retest(plan: Plan, present: list[Released]) -> Released:
+    """Test the wheels of the plan's needs and then its own, and record each that passes."""
     pairs = wheels_of(plan, present)
     if not pairs or pairs[-1][0] is not plan:
         raise ReleaseError(
@@ -18,7 +19,8 @@ def retest(plan: Plan, present: list[Released]) -> Released:
             "Give --out the folder that `doit release` filled, with the same flags.",
         )
     preflight.check(plan, ["smoke"])
-    files.remove(pairs[-1][1].path.with_suffix(RETEST))
+    _, own = pairs[-1]
+    files.remove(own.path.with_suffix(RETEST))  # it has not passed if a need fails first
     for one, wheel in pairs:
         files.remove(wheel.path.with_suffix(RETEST))
         console.say(wheel.path.name, "retest")
@@ -32,4 +34,4 @@ def retest(plan: Plan, present: list[Released]) -> Released:
                 f"Add a test to recipes/{one.recipe}/smoke that can run on this machine.",
             )
         write_json(wheel.path.with_suffix(RETEST), {"sha256": wheel.sha256, "smoke": report})
-    return pairs[-1][1]
+    return own

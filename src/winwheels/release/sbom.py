@@ -23,12 +23,7 @@ def sbom(wheel: Path, manifest: Manifest) -> dict[str, Any]:
     subject = _wheel(wheel, manifest)
     needs = (_package(n.name, n.sha256, wheel.with_name(n.name)) for n in inputs.needs)
     components = _unique([*_sources(inputs), *needs, *_binaries(wheel, manifest)])
-    tools = _unique(
-        _package(file, sha256) | {"bom-ref": f"tool:{file}"}
-        for use, packages in inputs.packages.items()
-        if not use.startswith("smoke")
-        for file, sha256 in packages.items()
-    )
+    tools = _unique(_build_tools(inputs))
     ours = {"type": "application", "name": "winwheels", "version": manifest.winwheels}
     versions = _properties({f"tool:{name}": text for name, text in manifest.tools.items()})
     body = {
@@ -44,12 +39,15 @@ def sbom(wheel: Path, manifest: Manifest) -> dict[str, Any]:
         "formulation": [{"components": tools, "properties": versions}],
     }
     serial = uuid.uuid5(uuid.NAMESPACE_URL, files.digest(body)).urn
-    return {
-        "bomFormat": "CycloneDX",
-        "specVersion": "1.6",
-        "serialNumber": serial,
-        "version": 1,
-    } | body
+    head = {"bomFormat": "CycloneDX", "specVersion": "1.6", "serialNumber": serial, "version": 1}
+    return head | body
+
+
+def _build_tools(inputs: Inputs) -> Iterator[Component]:
+    for use, packages in inputs.packages.items():
+        if not use.startswith("smoke"):
+            for file, sha256 in packages.items():
+                yield _package(file, sha256) | {"bom-ref": f"tool:{file}"}
 
 
 def _unique(components: Iterable[Component]) -> list[Component]:
@@ -67,12 +65,14 @@ def _properties(values: dict[str, str]) -> list[dict[str, str]]:
 
 def _library(named: purls.Named, reference: str, sha256: str = "") -> Component:
     component: Component = {"type": "library", "bom-ref": reference, **named._asdict()}
-    component["hashes"] = sha256 and _hashes(sha256)
+    if sha256:
+        component["hashes"] = _hashes(sha256)
     return {key: value for key, value in component.items() if value}
 
 
 def _licences(name: str, path: Path) -> Component:
-    return {"licenses": found} if (found := licences.of_package(name, path)) else {}
+    found = licences.of_package(name, path)
+    return {"licenses": found} if found else {}
 
 
 def _package(file: str, sha256: str, path: Path | None = None) -> Component:
@@ -83,18 +83,24 @@ def _package(file: str, sha256: str, path: Path | None = None) -> Component:
 
 def _wheel(wheel: Path, manifest: Manifest) -> Component:
     component = _package(wheel.name, manifest.wheel.sha256, wheel)
-    if texts := licences.texts(wheel):
+    texts = licences.texts(wheel)
+    if texts:
         component["evidence"] = {"licenses": texts}
         # A wheel made from a CMake project declares no licence, and so its files stand for one.
-        component.setdefault(
-            "licenses", [{"license": {"name": t["license"]["name"]}} for t in texts]
-        )
+        names = [{"license": {"name": text["license"]["name"]}} for text in texts]
+        component.setdefault("licenses", names)
     patches = manifest.inputs.patches
     if patches:
         listed = [{"type": "unofficial", "diff": {"url": quote(name)}} for name in patches]
         component["pedigree"] = {"patches": listed}
-    facts = {key: getattr(manifest, key) for key in ("recipe", "variant", "toolchain", "cuda")}
-    facts |= {f"patch:{name}": f"sha256:{sha256}" for name, sha256 in patches.items()}
+    facts = {
+        "recipe": manifest.recipe,
+        "variant": manifest.variant,
+        "toolchain": manifest.toolchain,
+        "cuda": manifest.cuda,
+    }
+    for name, sha256 in patches.items():
+        facts[f"patch:{name}"] = f"sha256:{sha256}"
     return component | {"properties": _properties(facts)}
 
 
@@ -115,6 +121,7 @@ def _binaries(wheel: Path, manifest: Manifest) -> Iterator[Component]:
     vendored = manifest.wheel.vendored
     for name, digest, _ in csv.reader(dist_info(wheel, "RECORD").decode().splitlines()):
         if name.lower().endswith(binary.SUFFIXES):
+            # RECORD has base64 without its padding.
             sha256 = base64.urlsafe_b64decode(digest.removeprefix("sha256=") + "=").hex()
             component = {"type": "file", "bom-ref": f"file:{name}", "name": name}
             origin = "vendored" if vendored.get(PurePosixPath(name).name) == sha256 else "build"

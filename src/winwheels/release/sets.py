@@ -55,8 +55,10 @@ class Build(NamedTuple):
 
 
 def find_set(typed: str) -> Path:
+    """The file that --set names, or else the current folder's, or else the built-in one."""
     if not typed:
-        return next(r / FILE for r in reversed(places.roots()) if (r / FILE).is_file())
+        own = places.roots()[-1] / FILE
+        return own if own.is_file() else places.BUILTIN / FILE
     path = Path(typed).expanduser()
     if not path.is_file():
         state = "is a folder" if path.is_dir() else "does not exist"
@@ -68,7 +70,9 @@ def read_set(path: Path) -> list[Build]:
     try:
         listed = document.load(path, ReleaseSet)
     except RecipeError as error:
-        raise RecipeError(error.cause, _KEYS if "recipes.md" in error.fix else error.fix) from None
+        # The general advice is about the keys of a recipe.
+        fix = _KEYS if error.fix == document._REFERENCE else error.fix
+        raise RecipeError(error.cause, fix) from None
     builds: list[Build] = []
     for index, entry in enumerate(listed.wheels):
         try:
@@ -107,12 +111,27 @@ def _builds(entry: Wheels, listed: ReleaseSet) -> Iterator[Build]:
             cudnn=entry.cudnn and bool(toolkit),
             quick=entry.quick,
         )
-        parts = [entry.recipe, entry.version, variant, toolchain, python and f"py{python}"]
-        if toolkits:
-            parts.append(f"cu{toolkit}" if toolkit else "cpu")
-        parts += ["cudnn" if request.cudnn else "", "quick" if entry.quick else ""]
-        runners = entry.runner or listed.runner, entry.linux_runner or listed.linux_runner
-        yield Build("-".join(filter(None, parts)).lower(), request, *runners)
+        yield Build(
+            name=_build_name(request, lists_cuda=bool(toolkits)),
+            request=request,
+            runner=entry.runner or listed.runner,
+            linux_runner=entry.linux_runner or listed.linux_runner,
+        )
+
+
+def _build_name(request: Request, *, lists_cuda: bool) -> str:
+    parts = [request.recipe, request.version, request.variant, request.toolchain]
+    if request.python:
+        parts.append(f"py{request.python}")
+    if request.cuda:
+        parts.append(f"cu{request.cuda}")
+    elif lists_cuda:
+        parts.append("cpu")
+    if request.cudnn:
+        parts.append("cudnn")
+    if request.quick:
+        parts.append("quick")
+    return "-".join(filter(None, parts)).lower()
 
 
 def _toolkit(typed: str) -> str:
@@ -121,7 +140,9 @@ def _toolkit(typed: str) -> str:
 
 def select(builds: list[Build], words: Sequence[str], given: Request) -> list[Build]:
     """The builds that the words name and the flags allow, with the flags laid over them."""
-    named = {build.name for word in words for build in _named(builds, word.lower())}
+    named: set[str] = set()
+    for word in words:
+        named.update(build.name for build in _named(builds, word.lower()))
     wanted = {
         "variant": given.variant,
         "cuda": given.cuda and _toolkit(given.cuda),
@@ -133,8 +154,12 @@ def select(builds: list[Build], words: Sequence[str], given: Request) -> list[Bu
         own = build.request
         request = replace(
             given,
-            **{key: getattr(own, key) for key in ("recipe", "version", "variant")},
-            **{key: getattr(own, key) for key in ("cuda", "cuda_arch", "cudnn")},
+            recipe=own.recipe,
+            version=own.version,
+            variant=own.variant,
+            cuda=own.cuda,
+            cuda_arch=own.cuda_arch,
+            cudnn=own.cudnn,
             toolchain=own.toolchain or wanted["toolchain"],
             python=own.python or wanted["python"],
             quick=own.quick or given.quick,
@@ -151,10 +176,14 @@ def select(builds: list[Build], words: Sequence[str], given: Request) -> list[Bu
 
 
 def _named(builds: list[Build], word: str) -> list[Build]:
-    found = [build for build in builds if build.name == word] or [
-        build for build in builds if build.request.recipe == word or fnmatchcase(build.name, word)
-    ]
+    """The build of exactly that name, or else those of that recipe or pattern."""
+    for build in builds:
+        if build.name == word:
+            return [build]
+    found = [b for b in builds if b.request.recipe == word or fnmatchcase(b.name, word)]
     if not found:
-        known = [name for build in builds for name in (build.request.recipe, build.name)]
+        known = []
+        for build in builds:
+            known += [build.request.recipe, build.name]
         raise UsageError(f"The release set has no build '{word}'.", suggest(word, known))
     return found

@@ -2,8 +2,6 @@
 
 import zipfile
 from contextlib import suppress
-from email.message import Message
-from email.parser import BytesHeaderParser
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -65,20 +63,27 @@ class Released(NamedTuple):
 
 
 def released(folder: Path, pattern: str = "*.whl") -> list[Released]:
+    """The released wheels of a folder. A message names each whose provenance does not fit."""
     found = []
     for path in sorted(folder.glob(pattern)):
-        if path.with_suffix(PROVENANCE).is_file():
-            if wheel := _read_provenance(path):
-                found.append(wheel)
-            else:
-                console.say(f"left out {path}: its provenance is not for these bytes", "release")
+        if not path.with_suffix(PROVENANCE).is_file():
+            continue
+        wheel = _read_provenance(path)
+        if wheel:
+            found.append(wheel)
+        else:
+            console.say(f"left out {path}: its provenance is not for these bytes", "release")
     return found
 
 
 def wheels_of(plan: Plan, among: list[Released]) -> list[tuple[Plan, Released]]:
     """The wheels of a plan's needs and then its own, each with its plan."""
-    plans = [*plan.all_needs, plan]
-    return [(one, w) for one in plans for w in among if w.parameters == parameters(one)]
+    pairs = []
+    for one in (*plan.all_needs, plan):
+        for wheel in among:
+            if wheel.parameters == parameters(one):
+                pairs.append((one, wheel))
+    return pairs
 
 
 def _read_provenance(path: Path) -> Released | None:
@@ -92,13 +97,10 @@ def _read_provenance(path: Path) -> Released | None:
 
 
 def dist_info(wheel: Path, name: str) -> bytes:
+    """A file of the wheel's .dist-info folder."""
     project, version = wheel.name.split("-")[:2]
     with zipfile.ZipFile(wheel) as archive:
         return archive.read(f"{project}-{version}.dist-info/{name}")
-
-
-def headers(metadata: bytes) -> Message:
-    return BytesHeaderParser().parsebytes(metadata)
 
 
 def write_json(path: Path, document: object) -> None:
