@@ -73,3 +73,15 @@ def test_only_what_the_project_lists_is_required(read):
     assert project.to_run == ["a; os_name == 'nt'"]
     wanted = ['b; os_name == "nt"', "pytest-mock", "PyYAML==6.0"]
     assert find_tests(project, "hello").requires == wanted
+
+
+def test_a_requirement_belongs_to_the_extra_that_its_marker_ends_in(read):
+    lines = [
+        "a; python_version < '3'",
+        "b (>=1) ; extra=='test'",
+        "c; (os_name == 'nt' or python_version < '3') and extra == 'test'",
+        "d; extra == 'test' or extra == 'docs'",
+    ]
+    project = read({"PKG-INFO": "".join(f"Requires-Dist: {line}\n" for line in lines)})
+    assert project.to_run == lines[:1]
+    assert project.extras == {"test": ["b (>=1)", 'c; (os_name == "nt" or python_version < "3")']}

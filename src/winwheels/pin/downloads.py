@@ -49,7 +49,9 @@ def follow_commit(table: Any, repository: Source, folder: Path) -> None:
 def _first_filled(patterns: tuple[str, ...], repository: Source, folder: Path) -> str:
     def value(placeholder: re.Match[str]) -> str:
         text = hashes.read_value(repository, placeholder["reference"])
-        return quote(text[: int(placeholder["length"] or len(text))], safe="")
+        if placeholder["length"]:
+            text = text[: int(placeholder["length"])]
+        return quote(text, safe="")
 
     problems = []
     for pattern in patterns:

@@ -58,7 +58,8 @@ class Backend:
             tree = self._project.tree
             for name, content in tree.files.items():
                 files.write(source / name, tree.read(content))
-                (source / name).chmod(0o755 if content.executable else 0o644)
+                mode = 0o755 if content.executable else 0o644
+                (source / name).chmod(mode)
         log = plan.folders.log("pin")
         with workplace(plan), firewall.refusing_downloads([]) as proxy:
             if plan.imported:

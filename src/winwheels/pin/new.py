@@ -31,6 +31,9 @@ from winwheels.system import files, places
 from winwheels.system.machine import this_machine
 from winwheels.wording import some
 
+_STABLE_ABI_TAG = re.compile(r"cp3(?P<minor>\d+)")
+_LONGEST_LINE = 96  # a longer list gets a line for each item
+
 
 def new(typed: str, request: Request, *, tag: str = "", subdirectory: str = "") -> Path:
     """Gives the recipe's file. `request` may have the recipe's name and its version."""
@@ -38,19 +41,16 @@ def new(typed: str, request: Request, *, tag: str = "", subdirectory: str = "") 
     try:
         subdirectory = inner_path(subdirectory, "--subdirectory")
     except ValueError as error:
-        raise UsageError(*str(error).replace("\n", ".\n").rsplit("\n", 1)) from None
+        cause, fix = str(error).replace("\n", ".\n").rsplit("\n", 1)
+        raise UsageError(cause, fix) from None
     origin = find_origin(typed, tag)
     gather([origin.source], offline=False)
     scratch = places.claim_work() / f"new-{origin.source.pin[:12]}"
     with files.locked(scratch), series.unpacked((origin.source,), scratch) as tree:
         project = Project(tree, subdirectory)
-        request = replace(
-            request,
-            recipe=_name(
-                request.recipe or canonicalize_name(project.stated("name") or origin.name)
-            ),
-            version=_version(request.version or project.stated("version") or origin.version),
-        )
+        name = _name(request.recipe or canonicalize_name(project.stated("name") or origin.name))
+        version = _version(request.version or project.stated("version") or origin.version)
+        request = replace(request, recipe=name, version=version)
         folder = _free_folder(request.recipe, request.version)
         recipe = _recipe(origin, project, request, folder)
         folder.mkdir(parents=True)
@@ -75,12 +75,13 @@ def _name(name: str) -> str:
 
 
 def _version(text: str) -> str:
-    with suppress(InvalidVersion, msgspec.ValidationError):
+    fix = "Give it with --version, such as 1.2.3."
+    if not text:
+        raise UsageError("The source does not state its version.", fix)
+    try:
         return msgspec.convert(str(Version(text)), Name)
-    raise UsageError(
-        f"'{text}' is not a version." if text else "The source does not state its version.",
-        "Give it with --version, such as 1.2.3.",
-    )
+    except (InvalidVersion, msgspec.ValidationError):
+        raise UsageError(f"'{text}' is not a version.", fix) from None
 
 
 def _free_folder(name: str, version: str) -> Path:
@@ -103,10 +104,12 @@ def _recipe(
     keys: dict[str, Any] = {"subdirectory": project.subdirectory}
     if project.has_backend:
         distribution = canonicalize_name(project.stated("name") or origin.name)
-        is_named = distribution == canonicalize_name(request.recipe)
-        keys |= {"distribution": not is_named and distribution, **_tests(project, distribution)}
-        stable = re.fullmatch(r"cp3(\d+)", str(project.setting("tool.scikit-build.wheel.py-api")))
-        keys["abi3"] = stable and f"3.{stable[1]}"
+        if distribution != canonicalize_name(request.recipe):
+            keys["distribution"] = distribution
+        keys |= _tests(project, distribution)
+        python_api = str(project.setting("tool.scikit-build.wheel.py-api"))
+        if stable := _STABLE_ABI_TAG.fullmatch(python_api):
+            keys["abi3"] = f"3.{stable['minor']}"
     elif project.read("CMakeLists.txt"):
         keys["build"] = "cmake"
     else:
@@ -115,7 +118,9 @@ def _recipe(
     for key, value in keys.items():
         if value:
             item = tomlkit.item(value)
-            recipe[key] = item.multiline(True) if len(f"{key} = {value}") > 96 else item
+            if isinstance(value, list) and len(f"{key} = {value}") > _LONGEST_LINE:
+                item.multiline(True)
+            recipe[key] = item
     source, sources = tomlkit.inline_table(), tomlkit.array().multiline(True)
     source.update(_source_table(origin.source, folder))
     sources.append(source)
@@ -138,14 +143,19 @@ def _tests(project: Project, distribution: str) -> dict[str, list[str]]:
 
 
 def _no_project(origin: Origin, project: Project) -> UsageError:
-    marks = (re.fullmatch(r"(.+)/(pyproject\.toml|setup\.py)", name) for name in project.names)
-    inner = min((mark[1] for mark in marks if mark), key=len, default="")
-    place = f"in {project.subdirectory}" if project.subdirectory else "at its top"
+    inner_projects = []
+    for name in project.names:
+        folder, _, file = name.rpartition("/")
+        if folder and file in ("pyproject.toml", "setup.py"):
+            inner_projects.append(folder)
+    place, fix = "at its top", "Check the address and --subdirectory."
+    if project.subdirectory:
+        place = f"in {project.subdirectory}"
+    elif inner_projects:
+        inner = min(inner_projects, key=len)
+        fix = f"If the project is in {inner}, add `--subdirectory {inner}`."
     return UsageError(
-        f"{origin.source.name} has no pyproject.toml, setup.py or CMakeLists.txt {place}.",
-        f"If the project is in {inner}, add `--subdirectory {inner}`."
-        if inner and not project.subdirectory
-        else "Check the address and --subdirectory.",
+        f"{origin.source.name} has no pyproject.toml, setup.py or CMakeLists.txt {place}.", fix
     )
 
 
@@ -154,7 +164,6 @@ def _source_table(source: Source, folder: Path) -> dict[str, Any]:
     table: dict[str, Any] = msgspec.to_builtins(source)
     if source.address.startswith("file:"):
         with suppress(ValueError):  # on another drive
-            table[source.kind] = Path(
-                os.path.relpath(local_path(source.address), folder)
-            ).as_posix()
+            relative = os.path.relpath(local_path(source.address), folder)
+            table[source.kind] = Path(relative).as_posix()
     return table

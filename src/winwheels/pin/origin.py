@@ -26,6 +26,13 @@ _FORMS = (
 )
 _ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz|zst))$", re.IGNORECASE)
 _SERVER = re.compile(r"[\w+.-]{2,}://[^/]*|[\w.-]+@[\w.-]+:(?!//)")  # the second is scp's form
+_WITH_PASSWORD = re.compile(r"://[^/]*:[^/]*@")
+_NAME_AT_URL = re.compile(r"[\w.-]+\s*@\s*(?P<url>[\w+]+://.*)")  # pip's form
+_GIT_ENDING = re.compile(r"\.git(@.*)?/?$")
+# A forge names an archive for its tag alone, as in hello/archive/refs/tags/v1.0.tar.gz.
+_ON_FORGE = re.compile(r"(?P<project>[^/]+)(?:/-)?/archive/")
+_VERSION_ENDING = re.compile(r"[-_]v?\d.*")
+_FROM_FIRST_NUMBER = re.compile(r"(?<![^\W_v])\d.*")  # one that is not part of a word, save "v"
 _UNPINNED = "0" * 64
 
 
@@ -39,14 +46,14 @@ class Origin(NamedTuple):
 
 def find_origin(typed: str, tag: str = "") -> Origin:
     typed = typed.strip()
-    if re.search(r"://[^/]*:[^/]*@", typed):
+    if _WITH_PASSWORD.search(typed):
         raise UsageError(
             f"{public(typed)} has a password in it, which the recipe would show to all.",
             "Leave it out, and put it in your .netrc file or git's credential helper.",
         )
-    if named := re.fullmatch(r"[\w.-]+\s*@\s*([\w+]+://.*)", typed):  # pip's NAME @ URL
-        typed = named[1]
-    if tag or typed.startswith(("git+", "git@", "git:")) or re.search(r"\.git(@.*)?/?$", typed):
+    if named := _NAME_AT_URL.fullmatch(typed):
+        typed = named["url"]
+    if tag or typed.startswith(("git+", "git@", "git:")) or _GIT_ENDING.search(typed):
         return _from_git(typed.removeprefix("git+"), tag)
     if _SERVER.match(typed) or _ARCHIVE.search(typed) or typed.endswith(".whl"):
         return _from_archive(typed)
@@ -58,10 +65,12 @@ def find_origin(typed: str, tag: str = "") -> Origin:
 
 
 def _from_git(address: str, tag: str) -> Origin:
-    server = _SERVER.match(address)
-    path, _, named = address[server.end() if server else 0 :].partition("@")
+    # An @ in the server's part ends a user's name, and one after that begins the tag.
+    found = _SERVER.match(address)
+    server = found[0] if found else ""
+    path, _, named = address.removeprefix(server).partition("@")
     if named and not tag:
-        address, tag = (server[0] if server else "") + path, named
+        address, tag = server + path, named
     if not tag:
         raise UsageError(f"{address} names no tag.", f"Add one, as in '{address}@v1.0'.")
     source = located(Source(git=address, commit=_UNPINNED[:40], tag=tag), Path.cwd())
@@ -74,7 +83,7 @@ def _from_git(address: str, tag: str) -> Origin:
             f"There is no tag {tag} in {public(address)}.",
             f"`git ls-remote --tags {public(address)}` lists the tags. A branch will not do.",
         )
-    name = re.split("[/:]", source.name)[-1].removesuffix(".git")
+    name = source.name.replace(":", "/").rpartition("/")[2].removesuffix(".git")
     return Origin(replace(source, commit=commit), name, _number_in(tag))
 
 
@@ -83,15 +92,15 @@ def _from_archive(address: str) -> Origin:
     if source.name.endswith(".whl"):
         raise UsageError(f"{source.name} is a wheel, and not a source.", _FORMS)
     stem = _ARCHIVE.sub("", source.name)
-    # A forge names an archive for its tag alone, as in hello/archive/refs/tags/v1.0.tar.gz.
-    on_forge = re.search(r"([^/]+)(?:/-)?/archive/", urlsplit(source.url).path)
-    name = on_forge[1] if on_forge else re.sub(r"[-_]v?\d.*", "", stem)
+    name = _VERSION_ENDING.sub("", stem)
+    if on_forge := _ON_FORGE.search(urlsplit(source.url).path):
+        name = on_forge["project"]
     pinned = replace(source, sha256=store.download_unpinned(source))
     return Origin(pinned, name, _number_in(stem.removeprefix(name)))
 
 
 def _number_in(text: str) -> str:
-    found = re.search(r"(?<![^\W_v])\d.*", text)
+    found = _FROM_FIRST_NUMBER.search(text)
     return found[0].replace("_", ".") if found else ""
 
 

@@ -31,7 +31,12 @@ _DEVELOPER_TOOLS = re.compile(
     r"|checkdocs|enabler|sugar|instafail|tox|nox|twine|build|wheel|pip|sphinx|pre-commit|types)(-.*)?"
 )
 _NO_TEST_OF_BEHAVIOUR = re.compile(r"(^|_)(bench(marks?)?|mypy|pyright|flake8|pylint)(_|$)")
+_ASSERTS_NO_GIL = re.compile(r"^assert .*(Py_GIL_DISABLED|_is_gil_enabled)", re.MULTILINE)
+_UNITTEST_MAIN = re.compile(r"^def test_main\(\):\s+unittest\.main\(", re.MULTILINE)
+_TOP_PACKAGE = re.compile(r"(src/)?\w+/__init__\.py")
+_RUN_AS_MODULE = re.compile(r"""["']-m["'],\s*["'](\w+)""")  # as in [sys.executable, "-m", "x"]
 _REQUIREMENTS_FILE = re.compile(r"([^/]+/)?[^/]*\.(txt|in|pip)")
+_AFTER_REQUIREMENT = re.compile(r"(^|\s)(#|--|\\).*")  # a comment, an option or a continuation
 
 
 class OwnTests(NamedTuple):
@@ -42,22 +47,42 @@ class OwnTests(NamedTuple):
 
 
 def find_tests(project: Project, name: str) -> OwnTests:
+    """`name` is the project's own, which its tests must not require from an index."""
     settings = pytest_settings(project.read)
     options = list(_selecting(settings.words("addopts")))
-    candidates = [n for n in project.names if n.endswith(".py") and not _OF_OTHERS.search(n)]
-    named = [str(PurePosixPath(path)) for path in settings.words("testpaths")]
-    named = [path for path in named if any(f"{n}/".startswith(f"{path}/") for n in project.names)]
-    found = _matching(candidates, tuple(settings.words("python_files")) or _TEST_FILES)
-    if not found and (found := _matching(candidates, _PLAIN_TEST_FILES)):
-        options += ["-o", f"python_files={' '.join(_PLAIN_TEST_FILES)}"]
-    paths = named or _places(found)
-    if not paths and (paths := _with_doctests(project, candidates)):
+    modules = [file for file in project.names if file.endswith(".py")]
+    candidates = [module for module in modules if not _OF_OTHERS.search(module)]
+
+    test_files = _matching(candidates, tuple(settings.words("python_files")) or _TEST_FILES)
+    if not test_files:
+        test_files = _matching(candidates, _PLAIN_TEST_FILES)
+        if test_files:
+            options += ["-o", f"python_files={' '.join(_PLAIN_TEST_FILES)}"]
+
+    paths = _existing(project, settings.words("testpaths")) or _places(test_files)
+    if not paths:
+        paths = _with_doctests(project, candidates)
         options.append("--doctest-modules")
-    scripts = [n for n in project.names if n.endswith(".py") and _is_read_by(n, paths)]
-    deselect = list(_not_of_the_wheel(project, [n for n in found if _is_read_by(n, paths)]))
-    scripts = [script for script in scripts if script not in deselect]
-    requires = _requirements(project, name, scripts) if paths else []
-    return OwnTests(paths, list(options) if paths else [], requires, deselect)
+    if not paths:
+        return OwnTests([], [], [], [])
+
+    collected = [file for file in test_files if _is_read_by(file, paths)]
+    deselect = list(_not_of_the_wheel(project, collected))
+    scripts = [file for file in modules if _is_read_by(file, paths) and file not in deselect]
+    return OwnTests(paths, options, _requirements(project, name, scripts), deselect)
+
+
+def _existing(project: Project, paths: list[str]) -> list[str]:
+    found = []
+    for path in paths:
+        plain = str(PurePosixPath(path))
+        if any(_is_within(name, plain) for name in project.names):
+            found.append(plain)
+    return found
+
+
+def _is_within(name: str, path: str) -> bool:
+    return name == path or name.startswith(f"{path}/")
 
 
 def _not_of_the_wheel(project: Project, test_files: list[str]) -> Iterator[str]:
@@ -68,38 +93,48 @@ def _not_of_the_wheel(project: Project, test_files: list[str]) -> Iterator[str]:
     for name in test_files:
         text = project.read(name)
         is_other = _NO_TEST_OF_BEHAVIOUR.search(PurePosixPath(name).stem)
-        if is_other or re.search(r"^assert .*(Py_GIL_DISABLED|_is_gil_enabled)", text, re.M):
+        if is_other or _ASSERTS_NO_GIL.search(text):
             yield name
-        elif re.search(r"^def test_main\(\):\s+unittest\.main\(", text, re.M):
+        elif _UNITTEST_MAIN.search(text):
             yield f"{name}::test_main"
 
 
 def _selecting(words: list[str]) -> Iterator[str]:
     for word, following in zip(words, [*words[1:], ""], strict=False):
-        if word == "--doctest-modules" or _SELECTING.fullmatch(word.partition("=")[0]):
-            yield from (word, following) if _SELECTING.fullmatch(word) else (word,)
+        if _SELECTING.fullmatch(word):  # its value is the next word
+            yield word
+            yield following
+        elif word == "--doctest-modules" or _SELECTING.fullmatch(word.partition("=")[0]):
+            yield word
 
 
 def _matching(names: list[str], globs: tuple[str, ...]) -> list[str]:
-    return [n for n in names if any(fnmatchcase(PurePosixPath(n).name, glob) for glob in globs)]
+    found = []
+    for name in names:
+        if any(fnmatchcase(PurePosixPath(name).name, glob) for glob in globs):
+            found.append(name)
+    return found
 
 
 def _places(test_files: list[str]) -> list[str]:
     """The test folders that hold these files. Only if there is none, the files themselves."""
     folders = []
     for path in map(PurePosixPath, test_files):
-        folders += [str(up) for up in path.parents if _TEST_FOLDER.fullmatch(up.name)][-1:]
+        for folder in reversed(path.parents):  # the outermost counts
+            if _TEST_FOLDER.fullmatch(folder.name):
+                folders.append(str(folder))
+                break
     return list(dict.fromkeys(folders)) or test_files
 
 
 def _with_doctests(project: Project, names: list[str]) -> list[str]:
     """The packages that run their own doctests."""
-    starts = [name for name in names if re.fullmatch(r"(src/)?\w+/__init__\.py", name)]
+    starts = [name for name in names if _TOP_PACKAGE.fullmatch(name)]
     return [str(PurePosixPath(name).parent) for name in starts if "doctest" in project.read(name)]
 
 
 def _is_read_by(name: str, paths: list[str]) -> bool:
-    return name == "conftest.py" or any(f"{name}/".startswith(f"{path}/") for path in paths)
+    return name == "conftest.py" or any(_is_within(name, path) for path in paths)
 
 
 def _requirements(project: Project, name: str, scripts: list[str]) -> list[str]:
@@ -107,32 +142,52 @@ def _requirements(project: Project, name: str, scripts: list[str]) -> list[str]:
 
     An import alone is never taken for the name of a project: anybody may own that name.
     """
-    imported = {_stem(module) for script in scripts for module in _imports(project.read(script))}
+    imported: set[str] = set()
+    for script in scripts:
+        imported.update(map(_stem, _imports(project.read(script))))
     chosen: dict[str, Requirement] = {}
-    lists = sorted(_lists(project), key=lambda pair: "test" not in pair[0].lower())
-    for purpose, texts in lists:
-        for want in filter(None, map(parsed, texts)):
-            key = canonicalize_name(want.name)
-            is_for_tests = "test" in purpose.lower() and not _DEVELOPER_TOOLS.fullmatch(key)
-            is_plugin = key.startswith("pytest-") and not _DEVELOPER_TOOLS.fullmatch(key)
-            if (is_for_tests or is_plugin or _stem(key) in imported) and not want.url:
-                chosen.setdefault(key, want)
+    tests_first = sorted(_lists(project), key=lambda pair: "test" not in pair[0].lower())
+    for purpose, texts in tests_first:
+        for text in texts:
+            want = parsed(text)
+            if want and not want.url and _is_needed(want, purpose, imported):
+                chosen.setdefault(canonicalize_name(want.name), want)
     chosen.pop(canonicalize_name(name), None)
-    for ours, version, *_ in (parse_wheel_filename(one.name) for one in pytest_packages()):
-        if ours == "pytest" and ours in chosen and version in chosen[ours].specifier:
-            del chosen[ours]
-    return [str(want) for _, want in sorted(chosen.items())]
+    if "pytest" in chosen and _our_pytest_meets(chosen["pytest"]):
+        del chosen["pytest"]
+    return [str(chosen[key]) for key in sorted(chosen)]
+
+
+def _is_needed(want: Requirement, purpose: str, imported: set[str]) -> bool:
+    project = canonicalize_name(want.name)
+    if _stem(project) in imported:
+        return True
+    if _DEVELOPER_TOOLS.fullmatch(project):
+        return False
+    return "test" in purpose.lower() or project.startswith("pytest-")
+
+
+def _our_pytest_meets(want: Requirement) -> bool:
+    for package in pytest_packages():
+        project, version, *_ = parse_wheel_filename(package.name)
+        if project == "pytest" and version in want.specifier:
+            return True
+    return False
 
 
 def _stem(name: str) -> str:
     """What a project's name and its module's have in common, as in PyYAML and yaml."""
     name = canonicalize_name(name)
-    return "coverage" if name == "pytest-cov" else re.sub(r"^(python-|py)", "", name)
+    if name == "pytest-cov":
+        return "coverage"
+    if name.startswith("python-"):
+        return name.removeprefix("python-")
+    return name.removeprefix("py")
 
 
 def _imports(text: str) -> Iterator[str]:
     """The modules that a script runs with `python -m`, or imports outside any `try` or `if`."""
-    yield from re.findall(r"""["']-m["'],\s*["'](\w+)""", text)
+    yield from _RUN_AS_MODULE.findall(text)
     try:
         with warnings.catch_warnings(action="ignore"):
             nodes: list[ast.AST] = [ast.parse(text)]
@@ -151,8 +206,11 @@ def _lists(project: Project) -> Iterator[tuple[str, list[str]]]:
     """Every list of requirements in the source, under a name that says what it is for."""
     for key in ("tool.cibuildwheel.windows.test-requires", "tool.cibuildwheel.test-requires"):
         value = project.setting(key)
-        yield key, value.split() if isinstance(value, str) else texts_of(value)
-    yield from ((key, texts_of(value)) for key, value in project.table("dependency-groups").items())
+        if isinstance(value, str):
+            value = value.split()
+        yield key, texts_of(value)
+    for group, value in project.table("dependency-groups").items():
+        yield group, texts_of(value)
     yield from project.extras.items()
     for name in project.names:
         if "requirements" in name and _REQUIREMENTS_FILE.fullmatch(name):
@@ -163,4 +221,4 @@ def _lists(project: Project) -> Iterator[tuple[str, list[str]]]:
 
 
 def _lines(text: str) -> list[str]:
-    return [re.sub(r"(^|\s)(#|--|\\).*", "", line).strip() for line in text.splitlines()]
+    return [_AFTER_REQUIREMENT.sub("", line).strip() for line in text.splitlines()]

@@ -1,34 +1,36 @@
 """What a source says of itself, in pyproject.toml and in the PKG-INFO of an sdist."""
 
-import re
 import tomllib
-from email.message import Message
-from email.parser import HeaderParser
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
+import msgspec
+from packaging.markers import InvalidMarker, Marker
+from packaging.metadata import parse_email
 from packaging.requirements import InvalidRequirement, Requirement
 
 from winwheels.errors import RecipeError
 from winwheels.fetch.unpack import Tree
+from winwheels.formats.pyproject import build_requires
 from winwheels.system.text import decode
-
-_WITHOUT_BUILD_SYSTEM = "setuptools>=40.8.0"  # what PEP 517's front ends take then
 
 
 class Project:
+    """The project in one folder of an unpacked source. File names are relative to that folder."""
+
     def __init__(self, tree: Tree, subdirectory: str = "") -> None:
         self.tree, self.subdirectory = tree, subdirectory
         self._prefix = f"{subdirectory}/" if subdirectory else ""
         inside = (name for name in tree.files if name.startswith(self._prefix))
         self.names = sorted(name.removeprefix(self._prefix) for name in inside)
-        self.metadata: Message = HeaderParser().parsestr(self.read("PKG-INFO"))
+        self.metadata, _ = parse_email(self.read("PKG-INFO"))
 
     def read(self, name: str) -> str:
         """A file's text, or '' if there is no such file."""
         content = self.tree.files.get(self._prefix + name)
-        data = self.tree.read(content) if content else b""
-        return decode(data).replace("\r\n", "\n")
+        if not content:
+            return ""
+        return decode(self.tree.read(content)).replace("\r\n", "\n")
 
     @cached_property
     def _pyproject(self) -> dict[str, Any]:
@@ -44,16 +46,19 @@ class Project:
         """The value at a dotted key of pyproject.toml, or None."""
         value: Any = self._pyproject
         for part in key.split("."):
-            value = value.get(part) if isinstance(value, dict) else None
+            if not isinstance(value, dict):
+                return None
+            value = value.get(part)
         return value
 
     def table(self, key: str) -> dict[str, Any]:
-        return value if isinstance(value := self.setting(key), dict) else {}
+        value = self.setting(key)
+        return value if isinstance(value, dict) else {}
 
     def texts(self, key: str) -> list[str]:
         return texts_of(self.setting(key))
 
-    def stated(self, field: str) -> str:
+    def stated(self, field: Literal["name", "version"]) -> str:
         """The name or the version, if it can be had without running the backend."""
         return str(self.metadata.get(field) or self.setting(f"project.{field}") or "").strip()
 
@@ -63,20 +68,22 @@ class Project:
 
     @property
     def to_build(self) -> list[str]:
-        if self.table("build-system"):
-            return self.texts("build-system.requires")
-        return [_WITHOUT_BUILD_SYSTEM] if self.has_backend else []
+        if not self.has_backend:
+            return []
+        try:
+            return build_requires(self._pyproject)
+        except msgspec.ValidationError:  # a build refuses it, once there is a recipe to patch
+            return []
 
     @property
     def states_dependencies(self) -> bool:
         """If not, only the backend knows them."""
-        return self._has_static_dependencies or bool(
-            self.metadata.get_all("Requires-Dist")
-            or (
-                self.metadata.get("Metadata-Version", "0") >= "2.2"
-                and "requires-dist" not in map(str.lower, self.metadata.get_all("Dynamic", []))
-            )
-        )
+        if self._has_static_dependencies or self.metadata.get("requires_dist"):
+            return True
+        # Since metadata 2.2, a field that an sdist does not call dynamic is final, even if absent.
+        dynamic = [field.lower() for field in self.metadata.get("dynamic", [])]
+        is_final = self.metadata.get("metadata_version", "0") >= "2.2"
+        return is_final and "requires-dist" not in dynamic
 
     @property
     def _has_static_dependencies(self) -> bool:
@@ -90,18 +97,41 @@ class Project:
 
     @property
     def extras(self) -> dict[str, list[str]]:
-        stated = self.table("project.optional-dependencies")
-        listed = {extra: wants for extra, wants in self._by_extra().items() if extra}
-        return listed | {extra: texts_of(wants) for extra, wants in stated.items()}
+        extras = self._by_extra()
+        extras.pop("", None)
+        for extra, wants in self.table("project.optional-dependencies").items():
+            extras[extra] = texts_of(wants)
+        return extras
 
     def _by_extra(self) -> dict[str, list[str]]:
+        """The metadata's requirements. Those of no extra are under ''."""
         found: dict[str, list[str]] = {}
-        for line in self.metadata.get_all("Requires-Dist", []):
-            clause = re.search(r"""(;|\band)\s*extra\s*==\s*["']([^"']+)["']\s*$""", line)
-            if clause or not re.search(r";.*\bextra\b", line):
-                want = line[: clause.start()] if clause else line
-                found.setdefault(clause[2] if clause else "", []).append(want.strip())
+        for line in self.metadata.get("requires_dist", []):
+            if split := _split_extra(line.strip()):
+                extra, want = split
+                found.setdefault(extra, []).append(want)
         return found
+
+
+def _split_extra(line: str) -> tuple[str, str] | None:
+    """The extra that a requirement belongs to, or '', and the requirement without that clause.
+
+    Backends put the clause last. None is for a marker that uses `extra` in any other way.
+    """
+    want, _, marker = line.partition(";")
+    try:
+        # The marker is not evaluated, because a lock serves several Pythons and hosts.
+        words = str(Marker(marker)).split()
+    except InvalidMarker:  # there is none
+        return "", line
+    match words:
+        case ["extra", "==", extra]:
+            return extra.strip('"'), want.strip()
+        case [*condition, "and", "extra", "==", extra]:
+            return extra.strip('"'), f"{want.strip()}; {' '.join(condition)}"
+    if any(word.strip("()") == "extra" for word in words):
+        return None
+    return "", line
 
 
 def texts_of(value: Any) -> list[str]:

@@ -1,11 +1,11 @@
 """Locks what a recipe's build and its smoke tests need."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from email.parser import HeaderParser
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
+from packaging.metadata import parse_email
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
@@ -37,9 +37,16 @@ from winwheels.wording import count
 
 
 def relock(path: Path) -> None:
+    """Resolve every set of a lock file anew, from its `wants`."""
     lock = document.load(path, Lock)
-    write_lock(path, Lock(sets={name: resolve(wanted) for name, wanted in lock.sets.items()}))
+    sets = {name: resolve(wanted) for name, wanted in lock.sets.items()}
+    write_lock(path, Lock(sets=sets))
     console.say(f"wrote {path}", "lock")
+
+
+def _locked_sets(choice: Choice) -> dict[str, LockedSet]:
+    """What the chosen version's lock holds now."""
+    return dict(read_lock(recipe_lock(choice.folder, choice.request.version)).sets)
 
 
 def lock_source(choice: Choice, project: Project, scratch: Path) -> None:
@@ -47,12 +54,14 @@ def lock_source(choice: Choice, project: Project, scratch: Path) -> None:
     if not (backends.of(choice.settings).MAKES_WHEEL and project.has_backend):
         lock_requirements(choice, [], [])
         return
-    earlier = read_lock(recipe_lock(choice.folder, choice.request.version)).sets
+    earlier = _locked_sets(choice)
     backend = Backend(choice.request, project, scratch)
     # The backend runs with the earlier lock if that will do, so that its versions stay.
-    wanted = dict(wanted_sets(choice, project.to_build, project.to_run, {}))
-    python = choice.request.python
-    if is_resolved := any(_falls_short(earlier.get(n), one, python) for n, one in wanted.items()):
+    must_resolve = any(
+        _falls_short(earlier.get(name), wanted, choice.request.python)
+        for name, wanted in wanted_sets(choice, project.to_build, project.to_run, {})
+    )
+    if must_resolve:
         lock_requirements(choice, project.to_build, project.to_run)
     dynamic = _dynamic(choice, backend.requirements())
     to_run = project.to_run
@@ -60,16 +69,19 @@ def lock_source(choice: Choice, project: Project, scratch: Path) -> None:
         to_run = list(earlier["smoke"].wants) if "smoke" in earlier else []  # until it answers
         lock_requirements(choice, project.to_build, to_run, dynamic, may_extend=False)
         if metadata := backend.metadata():
-            project.metadata = HeaderParser().parsestr(metadata)
+            project.metadata, _ = parse_email(metadata)
             to_run = project.to_run
-    lock_requirements(choice, project.to_build, to_run, dynamic, may_extend=not is_resolved)
+    lock_requirements(choice, project.to_build, to_run, dynamic, may_extend=not must_resolve)
 
 
 def _dynamic(choice: Choice, asked: list[str] | None) -> dict[Platform, list[str]]:
     """The backend answers on this host, for both. Without an answer, the lock keeps what it has."""
     if asked is None:
-        sets = read_lock(recipe_lock(choice.folder, choice.request.version)).sets
-        return {s.platform: list(s.wants) for name, s in sets.items() if name.startswith("build")}
+        kept = {}
+        for name, locked in _locked_sets(choice).items():
+            if name.startswith("build"):
+                kept[locked.platform] = list(locked.wants)
+        return kept
     wants = [want for want in asked if not _is_standard(want)]
     return {platform: resolvable(wants, platform) for platform in PLATFORMS.values()}
 
@@ -117,8 +129,7 @@ def lock_requirements(
     may_extend: bool = True,
 ) -> None:
     """`may_extend`: a set that stays is resolved for the Pythons that it lacks."""
-    version = choice.request.version
-    sets = dict(read_lock(recipe_lock(choice.folder, version)).sets)
+    sets = _locked_sets(choice)
     for name, wanted in wanted_sets(choice, to_build, to_run, dynamic or {}):
         if not wanted.wants:
             sets.pop(name, None)
@@ -133,8 +144,8 @@ def lock_requirements(
         if name == "smoke":
             sets[name] = _without(choice.settings.distribution or choice.folder.name, sets[name])
         console.say(f"{name}: {count(len(sets[name].files), 'file')}", "pin")
-    if sets != read_lock(recipe_lock(choice.folder, version)).sets:
-        path = recipe_lock(own_copy(choice), version)
+    if sets != _locked_sets(choice):
+        path = recipe_lock(own_copy(choice), choice.request.version)
         write_lock(path, Lock(sets=dict(sorted(sets.items()))))
         console.say(f"wrote {path}", "pin")
 
@@ -154,40 +165,52 @@ def wanted_sets(
 
     def for_index(wants: list[str]) -> tuple[str, ...]:
         """No index has our own wheels, so what they depend on is locked in their place."""
-        others = (ours.get(project_named(want), (want,)) for want in wants)
-        return tuple(dict.fromkeys(want for some in others for want in some))
+        replaced: list[str] = []
+        for want in wants:
+            replaced += ours.get(project_named(want), [want])
+        return tuple(dict.fromkeys(replaced))
 
     for host, platform in PLATFORMS.items():
         here = [one for one in map(find_toolchain, toolchain_files()) if one.host == host]
         settings = select(blocks, partial(_serves_any, here))
         builds = for_index([*to_build, *settings.build_requires, *dynamic.get(platform, []), *ours])
-        yield f"build {platform}", LockedSet("pypi", platform, builds if settings.sources else ())
+        if not settings.sources:  # the recipe does not build on this host
+            builds = ()
+        yield f"build {platform}", LockedSet("pypi", platform, builds)
         yield f"tools {platform}", LockedSet("conda", platform, settings.tools)
     everything = merge(list(blocks))
     to_run = [*to_run, *everything.requires, *everything.smoke_requires, *ours]
     yield "smoke", LockedSet("pypi", "win-64", for_index(to_run))
 
 
-def _imported(choice: Choice) -> dict[str, tuple[str, ...]]:
+def _imported(choice: Choice) -> dict[str, list[str]]:
     """The projects among `needs` that the build imports, each with what it depends on."""
-    found: dict[str, tuple[str, ...]] = {}
-    for need in (need for need in choice.settings.needs if need.imported):
-        request, folder, recipe, _, settings = choose(request_for(need, choice.request))
-        locked = read_lock(recipe_lock(folder, request.version)).sets.get("smoke")
-        every = merge(list(recipe.blocks(request.version)))
-        found[canonicalize_name(settings.distribution or folder.name)] = tuple(
-            want
-            for want in (locked.wants if locked else ())
-            if want in every.requires or want not in every.smoke_requires
-        )
+    found: dict[str, list[str]] = {}
+    for need in choice.settings.needs:
+        if need.imported:
+            needed = choose(request_for(need, choice.request))
+            project = canonicalize_name(needed.settings.distribution or needed.folder.name)
+            found[project] = _run_requirements(needed)
     return found
+
+
+def _run_requirements(choice: Choice) -> list[str]:
+    """What a recipe has locked for its smoke tests, less what only those tests need."""
+    locked = _locked_sets(choice).get("smoke")
+    if not locked:
+        return []
+    settings = merge(list(choice.recipe.blocks(choice.request.version)))
+    only_for_tests = set(settings.smoke_requires) - set(settings.requires)
+    return [want for want in locked.wants if want not in only_for_tests]
 
 
 def _held(wanted: LockedSet) -> tuple[str, ...]:
     """The standard build tools keep their pinned versions, unless the source rules those out."""
     standard = python_lock().sets[f"build {wanted.platform}"]
-    wheels = (line.split()[1] for line in standard.files if not line.split()[2:])
-    versions = {project: version for project, version, *_ in map(parse_wheel_filename, wheels)}
+    versions = {}
+    for source in standard.sources():  # those that all Pythons share
+        project, version, *_ = parse_wheel_filename(source.pypi)
+        versions[project] = version
     for want in wanted.wants:
         try:
             requirement = Requirement(want)

@@ -1,36 +1,30 @@
 """Resolves what a lock's sets want into files and hashes: conda by rattler, PyPI by uv."""
 
 import asyncio
-import os
-import sys
-import tempfile
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
+import rattler
 import tomlkit
 from msgspec.structs import replace
-from packaging import tags
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
-from packaging.version import Version
+from packaging.pylock import Package
+from packaging.utils import parse_wheel_filename
+from tomlkit.items import KeyType, SingleKey, Table
 
 from winwheels import console
 from winwheels.errors import FetchError
-from winwheels.fetch import registries, store
-from winwheels.fetch.download import Unavailable, certificates, public
+from winwheels.fetch import registries
+from winwheels.fetch.download import public
 from winwheels.fetch.parallel import fetch_all
-from winwheels.fetch.registries import Link
-from winwheels.formats import cpython, target
+from winwheels.formats import cpython
 from winwheels.formats.lock import Lock, LockedSet
-from winwheels.formats.source import Source
 from winwheels.formats.tool_locks import DEFAULT_PYTHON, pythons
-from winwheels.system import files, process
+from winwheels.pin import wheel_search
+from winwheels.system import files
 
-_GLIBC = 28  # the oldest that a Linux host may have: 2.28, as in Debian 10
-_UV_PLATFORMS = {"linux-64": f"x86_64-manylinux_2_{_GLIBC}", target.CONDA: target.TRIPLE}
-_FIX = "Check the names and versions, and that this machine reaches the registry."
+_LinesByPython = dict[str, list[str]]  # each line is "SHA256 FILE"
 
 
 def resolve(wanted: LockedSet, held: tuple[str, ...] = ()) -> LockedSet:
@@ -42,14 +36,15 @@ def resolve(wanted: LockedSet, held: tuple[str, ...] = ()) -> LockedSet:
 
 def extend(locked: LockedSet, held: tuple[str, ...] = ()) -> LockedSet:
     """Resolve a PyPI set for the Pythons that it lacks. The others keep their files."""
-    kept = {python: locked.sources(python) for python in locked.served}
-    lines = {python: [f"{s.sha256} {s.pypi}" for s in some] for python, some in kept.items()}
-    return _pypi(locked, held, lines)
+    kept = {}
+    for python in locked.served:
+        kept[python] = [f"{source.sha256} {source.pypi}" for source in locked.sources(python)]
+    return _pypi(locked, held, kept)
 
 
 def can_resolve(wanted: LockedSet, python: str) -> bool:
     try:
-        _versions(wanted, (), python)
+        wheel_search.solve(wanted, (), python)
     except FetchError:
         return False
     return True
@@ -60,27 +55,41 @@ def _with_lines(locked: LockedSet, lines: Iterable[str]) -> LockedSet:
 
 
 def write_lock(path: Path, lock: Lock) -> None:
-    lines = [
-        "# Written by winwheels: the hash and name of every file, and no address.",
-        "format = 1",
-    ]
-    for name, locked in lock.sets.items():
-        lines += ["", f'[sets."{name}"]', f'kind = "{locked.kind}"']
-        lines += [f'platform = "{locked.platform}"', tomlkit.dumps({"wants": locked.wants}).strip()]
-        lines += [tomlkit.dumps({"pythons": locked.pythons}).strip()] if locked.pythons else []
-        lines += ["files = [", *(f'  "{line}",' for line in locked.files), "]"]
-    files.write(path, "\n".join(lines) + "\n")
+    document = tomlkit.document()
+    document.add(
+        tomlkit.comment("Written by winwheels: the hash and name of every file, and no address.")
+    )
+    document["format"] = lock.format
+    if lock.sets:
+        sets = tomlkit.table(is_super_table=True)
+        for name, locked in lock.sets.items():
+            sets.add(SingleKey(name, KeyType.Basic), _set_table(locked))  # always in quotes
+        document["sets"] = sets
+    files.write(path, tomlkit.dumps(document))
+
+
+def _set_table(locked: LockedSet) -> Table:
+    table = tomlkit.table()
+    table.update(kind=locked.kind, platform=locked.platform, wants=locked.wants)
+    if locked.pythons:
+        table["pythons"] = locked.pythons
+    lines = tomlkit.array()
+    for line in locked.files:
+        lines.add_line(line, indent="  ")
+    lines.add_line(indent="")  # for the closing bracket
+    table["files"] = lines
+    return table
 
 
 def _conda(wanted: LockedSet) -> list[str]:
-    import rattler
-    from rattler import GenericVirtualPackage, PackageName
-
+    # conda's virtual packages describe the oldest system on which the files must run.
     system = {"__win": "10"}
     if wanted.platform == "linux-64":
-        system = {"__unix": "0", "__linux": "4.18", "__glibc": f"2.{_GLIBC}"}
+        system = {"__unix": "0", "__linux": "4.18", "__glibc": f"2.{wheel_search.GLIBC_MINOR}"}
     virtual = [
-        GenericVirtualPackage(PackageName(name), rattler.Version(version), rattler.BuildString("0"))
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
         for name, version in system.items()
     ]
     solving = rattler.solve(
@@ -92,102 +101,69 @@ def _conda(wanted: LockedSet) -> list[str]:
     try:
         records = asyncio.run(solving)
     except Exception as error:  # rattler's errors share no base class
-        raise FetchError(
-            public(f"Cannot resolve {', '.join(wanted.wants)}: {error}"), _FIX
-        ) from None
+        cause = f"Cannot resolve {', '.join(wanted.wants)}: {error}"
+        raise FetchError(public(cause), wheel_search.FIX) from None
     return [f"{(r.sha256 or b'').hex()} {r.subdir}/{r.file_name}" for r in records]
 
 
-def _pypi(wanted: LockedSet, held: tuple[str, ...], found: dict[str, list[str]]) -> LockedSet:
+def _pypi(wanted: LockedSet, held: tuple[str, ...], found: _LinesByPython) -> LockedSet:
     """`found` has each Python's lines so far. A Python that cannot be served is left out."""
-    wheels = (parse_wheel_filename(line.split()[1]) for some in found.values() for line in some)
-    alike = tuple({project: f"{project}=={version}" for project, version, *_ in wheels}.values())
-    links, failures = cache(_links), {}
+    preferred = _versions_in(found)
+    failures = {}
 
     def add(python: str) -> None:
         try:
-            versions = None
-            with suppress(FetchError):  # the versions that the other Pythons have, if they will do
-                versions = _versions(wanted, alike, python) if alike else None
-            versions = versions or _versions(wanted, held, python)
-            found[python] = [_best_wheel(links(p), p, v, python, wanted) for p, v in versions]
+            packages = _solve(wanted, preferred, held, python)
+            found[python] = wheel_search.best_wheels(packages, python, wanted.platform)
         except FetchError as error:
             failures[python] = error
 
-    _uv(), registries.pypi_indexes()  # their first calls are not safe in several threads
+    wheel_search.prepare_for_threads()
     fetch_all(add, [python for python in pythons() if python not in found], at_once=6)
     if not found:
         raise failures.get(DEFAULT_PYTHON) or failures[min(failures)]
     for python in sorted(failures):
-        cause = failures[python].cause
-        reason = " ".join(cause.rpartition("cause:")[2].partition("hint:")[0].split())
+        reason = _gist(failures[python].cause)
         console.say(f"Python {python} is left out on {wanted.platform}. {reason}", "pin")
+    return _merged(wanted, found)
+
+
+def _versions_in(found: _LinesByPython) -> list[str]:
+    """A constraint for each project, to the version that is locked."""
+    pins = {}
+    for lines in found.values():
+        for line in lines:
+            project, version, *_ = parse_wheel_filename(line.split()[1])
+            pins[project] = f"{project}=={version}"
+    return list(pins.values())
+
+
+def _solve(
+    wanted: LockedSet, preferred: list[str], held: tuple[str, ...], python: str
+) -> Sequence[Package]:
+    """Take the versions that the other Pythons have, if they will do."""
+    if preferred:
+        with suppress(FetchError):
+            return wheel_search.solve(wanted, preferred, python)
+    return wheel_search.solve(wanted, held, python)
+
+
+def _gist(message: str) -> str:
+    """uv's innermost cause, on one line and without its hints."""
+    cause = message.rpartition("cause:")[2].partition("hint:")[0]
+    return " ".join(cause.split())
+
+
+def _merged(wanted: LockedSet, found: _LinesByPython) -> LockedSet:
+    """One line for each file. It names its Pythons, unless it is for all."""
     served = sorted(found, key=lambda python: (cpython.numbers(python), python))
-    serves: dict[str, list[str]] = defaultdict(list)
+    pythons_of: dict[str, list[str]] = defaultdict(list)
     for python in served:
         for line in found[python]:
-            serves[line].append(python)
-    lines = (line if some == served else " ".join([line, *some]) for line, some in serves.items())
+            pythons_of[line].append(python)
+    lines = []
+    for line, its_pythons in pythons_of.items():
+        if its_pythons != served:
+            line = " ".join([line, *its_pythons])
+        lines.append(line)
     return _with_lines(replace(wanted, pythons=tuple(served)), lines)
-
-
-@cache
-def _uv() -> str:
-    from uv import find_uv_bin
-
-    return find_uv_bin()
-
-
-def _versions(wanted: LockedSet, held: tuple[str, ...], python: str) -> list[tuple[str, str]]:
-    first, *others = registries.pypi_indexes()
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "wants").write_text("\n".join(wanted.wants), encoding="utf-8")
-        Path(folder, "held").write_text("\n".join(held), encoding="utf-8")
-        command = [_uv(), "pip", "compile", "wants", "-c", "held", "--no-config", "--quiet"]
-        command += ["--no-header", "--no-annotate", "--only-binary=:all:", "--no-cache"]
-        command += ["--python-version", python.removesuffix("t")]
-        command += ["--python-platform", _UV_PLATFORMS[wanted.platform]]
-        command += ["--python", sys.executable, "--index-strategy", "unsafe-best-match"]
-        env = os.environ | {"UV_DEFAULT_INDEX": first, "UV_INDEX": " ".join(others)}
-        env["UV_SYSTEM_CERTS"] = "1"
-        if isinstance(bundle := certificates(), str):
-            env["SSL_CERT_FILE"] = bundle
-        code, output, errors = process.capture(command, env=env, cwd=folder, limit=900)
-    if code != 0:
-        cause = f"Cannot resolve for Python {python} on {wanted.platform}:\n{errors.strip()}"
-        raise FetchError(public(cause), _FIX)
-    pairs = (line.partition("==") for line in output.split())
-    return [(project, version) for project, _, version in pairs]
-
-
-def _links(project: str) -> list[Link]:
-    links = []
-    for index in registries.pypi_indexes():
-        with suppress(Unavailable):
-            links += registries.project_files(index, canonicalize_name(project))
-    return links
-
-
-def _best_wheel(links: list[Link], project: str, version: str, python: str, of: LockedSet) -> str:
-    platform, platforms = of.platform, [str(target.WHEEL_TAG)]
-    if platform == "linux-64":
-        names = [f"_2_{minor}" for minor in range(_GLIBC, 4, -1)] + ["2014", "2010", "1"]
-        platforms = [f"manylinux{name}_x86_64" for name in names]
-    numbers, abi = cpython.numbers(python), cpython.abi_tag(python)
-    ranked = [
-        *tags.cpython_tags(numbers, [abi], platforms),
-        *tags.compatible_tags(numbers, abi.removesuffix("t"), platforms),
-    ]
-    fitting = []
-    for link in links:
-        with suppress(InvalidWheelFilename):
-            _, found, _, offered = parse_wheel_filename(link.file)
-            if found == Version(version) and not offered.isdisjoint(ranked):
-                fitting.append((min(ranked.index(tag) for tag in offered if tag in ranked), link))
-    if not fitting:
-        raise FetchError(
-            f"{project} {version} has no wheel for Python {python} on {platform}.", _FIX
-        )
-    link = min(fitting, key=lambda pair: pair[0])[1]
-    sha256 = link.sha256 or store.download_unpinned(Source(pypi=link.file, sha256="0" * 64))
-    return f"{sha256} {link.file}"

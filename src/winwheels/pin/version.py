@@ -36,12 +36,16 @@ class _Renumbering(NamedTuple):
 
     def apply(self, text: str) -> str:
         release, suffix = map(re.escape, _release_and_suffix(self.old))
-        word = "(-[a-z]+)?" if suffix else "()"
-        return re.sub(
-            rf"(?<![\d.]){release}{word}{suffix}(?!\.?\d)",
-            lambda found: (found[1] or "").join(_release_and_suffix(self.new)),
-            text,
-        )
+        new_release, new_suffix = _release_and_suffix(self.new)
+        if suffix:
+            suffix = f"(?P<word>-[a-z]+)?{suffix}"
+
+        def renumbered(found: re.Match[str]) -> str:
+            word = found.groupdict().get("word") or ""
+            return new_release + word + new_suffix
+
+        # Only a whole number counts: 1.2 is in neither 11.2 nor 1.2.3.
+        return re.sub(rf"(?<![\d.]){release}{suffix}(?!\.?\d)", renumbered, text)
 
     def changes(self, source: Any) -> bool:
         return any(
@@ -55,9 +59,9 @@ def _release_and_suffix(version: str) -> tuple[str, str]:
         release = Version(version).base_version
     except InvalidVersion:
         return version, ""
-    return (
-        (release, version.removeprefix(release)) if version.startswith(release) else (version, "")
-    )
+    if not version.startswith(release):
+        return version, ""
+    return release, version.removeprefix(release)
 
 
 def _copy_files(source: Path, target: Path) -> None:
@@ -101,7 +105,8 @@ def add_version(choice: Choice, new: str) -> None:
 
 def _move_settings(block: Any, old: str, new: str) -> None:
     """A variable may hand the version's suffix to the build. Only a person can judge a need."""
-    (_, old_suffix), (_, new_suffix) = _release_and_suffix(old), _release_and_suffix(new)
+    _, old_suffix = _release_and_suffix(old)
+    _, new_suffix = _release_and_suffix(new)
     for variable, value in list(block.get("env", {}).items()):
         if old_suffix and value == old_suffix:
             block["env"][variable] = new_suffix
@@ -123,11 +128,14 @@ def _move_sources(blocks: list[Any], renumbering: _Renumbering, choice: Choice) 
             console.say("left out the sources of other toolchains; add them by hand", "pin")
 
     # `sha256-from` and the URL patterns read the files of the first git source.
-    commit = next((source.commit for source in choice.settings.sources if source.git), "")
-    holder = next((source for source in sources if source.get("commit") == commit), None)
-    moved = [source for source in sources if _repin(source, renumbering, choice.folder)]
-    if not moved:
-        name, (old, new) = choice.request.recipe, renumbering
+    old_commit = _first_commit(choice)
+    repositories = [source for source in sources if source.get("commit") == old_commit]
+    has_moved = False
+    for source in sources:
+        has_moved |= _repin(source, renumbering, choice.folder)
+    if not has_moved:
+        name = choice.request.recipe
+        old, new = renumbering
         is_own = choice.folder.is_relative_to(Path.cwd().resolve() / "recipes")
         first = "Add" if is_own else f"Copy {choice.folder} to recipes/{name}, and add"
         raise RecipeError(
@@ -135,11 +143,18 @@ def _move_sources(blocks: list[Any], renumbering: _Renumbering, choice: Choice) 
             "cannot be worked out.",
             f'{first} [versions."{new}"] to recipes/{name}/recipe.toml by hand.',
         )
-    if holder and holder["commit"] != commit:
-        repository = source_of(holder, choice.folder)
+    if repositories and repositories[0]["commit"] != old_commit:
+        repository = source_of(repositories[0], choice.folder)
         gather([repository], offline=False)
         for source in sources:
             follow_commit(source, repository, choice.folder)
+
+
+def _first_commit(choice: Choice) -> str:
+    for source in choice.settings.sources:
+        if source.git:
+            return source.commit
+    return ""
 
 
 def _repin(table: Any, renumbering: _Renumbering, folder: Path) -> bool:
@@ -161,9 +176,8 @@ def _find_tag(table: Any, version: str, folder: Path) -> bool:
     """The commit is the one that upstream's tag names now."""
     source = source_of(table, folder)
     addresses = list(dict.fromkeys([str(table["git"]), *read_releases(folder).repositories]))
-    for address, tag in product(
-        addresses, [source.tag] if source.tag else [f"v{version}", version]
-    ):
+    tags = [source.tag] if source.tag else [f"v{version}", version]
+    for address, tag in product(addresses, tags):
         url = located(replace(source, git=address), folder).git
         try:
             commit = git.commit_of(url, tag)
