@@ -13,7 +13,7 @@ from winwheels.system.text import read_text
 
 T = TypeVar("T")
 SIZE_LIMIT = 1 << 20
-_REFERENCE = "docs/recipes.md describes each key."
+REFERENCE = "docs/recipes.md describes each key."
 
 
 class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="kebab"):
@@ -47,7 +47,7 @@ def _parse(path: Path) -> dict[str, Any]:
             "ones, and no-break spaces from a web page must go.",
         ) from None
     except RecursionError:
-        raise RecipeError(f"{path} is nested too deeply to read.", _REFERENCE) from None
+        raise RecipeError(f"{path} is nested too deeply to read.", REFERENCE) from None
 
 
 def _convert(path: Path, document: dict[str, Any], model: type[T]) -> T:
@@ -88,4 +88,4 @@ def _blame(path: Path, value: Any, kind: inspect.Type, where: str) -> None:
             msgspec.convert(value, kind.cls)
         except msgspec.ValidationError as error:
             cause, _, fix = re.sub(r" - at `\$\.?(.*)`", r" at `\1`", str(error)).partition("\n")
-            raise RecipeError(f"{place}: {cause.rstrip('.')}.", fix or _REFERENCE) from None
+            raise RecipeError(f"{place}: {cause.rstrip('.')}.", fix or REFERENCE) from None

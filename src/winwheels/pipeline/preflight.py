@@ -1,26 +1,27 @@
-"""Refuses in the first seconds what would fail in the fifth hour."""
+"""Refuses in the first seconds what would fail in the fifth hour.
+
+Every build is checked, so a check that few builds need imports its modules itself.
+"""
 
 import os
 import shutil
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from winwheels.errors import MachineError, RecipeError, UsageError
-from winwheels.formats import document
 from winwheels.formats.lock import project_of
+from winwheels.formats.pyproject import read_build_requirements
 from winwheels.planning import backends
 from winwheels.planning.backends import pep517
 from winwheels.planning.plan import Plan
 from winwheels.planning.toolchain_choice import check_host
 from winwheels.system import places
-from winwheels.system.text import read_text
+from winwheels.tools import wine
 from winwheels.wording import size_text
 from winwheels.workdir import stage
-
-_PEP_517_DEFAULT = ["setuptools>=40.8.0"]
 
 
 def check(plan: Plan, stages: Sequence[str]) -> None:
@@ -32,8 +33,6 @@ def check(plan: Plan, stages: Sequence[str]) -> None:
             if plan.toolchain.toolset:
                 _check_compiler(plan)
     if "smoke" in stages and places.HOST == "linux":
-        from winwheels.tools import wine
-
         wine.require()
     if "build" in stages:
         folder = _existing(plan.request.out)
@@ -48,8 +47,6 @@ def check(plan: Plan, stages: Sequence[str]) -> None:
 def check_wine(plan: Plan) -> None:
     """The smoke tests will need it, after the whole compile."""
     if places.HOST == "linux":
-        from winwheels.tools import wine
-
         with stage.in_time(plan, "while Wine started"):
             wine.check()
 
@@ -69,34 +66,15 @@ def check_build_requirements(plan: Plan) -> None:
     """The backend will insist on `[build-system].requires` of the patched source."""
     if not backends.of(plan).MAKES_WHEEL:
         return
-    from packaging.utils import canonicalize_name, parse_wheel_filename
-
-    locked = dict(parse_wheel_filename(package.name)[:2] for package in plan.kits.build.packages)
-    ours = [project_of(need.wheel.name) for need in plan.needs if need.recipe in plan.imported]
-    python = next(
-        version
-        for name, version, _ in (one.name.rsplit("-", 2) for one in plan.kits.host_python.packages)
-        if name == "python"
-    )
-    markers = {"python_full_version": python, "python_version": python.rpartition(".")[0]}
-    unmet = []
-    requirements = _build_requirements(plan.project / "pyproject.toml")
+    requirements = read_build_requirements(plan.project / "pyproject.toml")
     if plan.toolchain.host == "linux":
         for cause, fix in pep517.unsupported(map(str, requirements)):
             raise RecipeError(f"{plan.recipe} {plan.version}: {cause}.", fix)
-    for wanted in requirements:
-        version = locked.get(canonicalize_name(wanted.name))
-        if wanted.marker and not wanted.marker.evaluate(markers):
-            continue
-        if canonicalize_name(wanted.name) in ours:
-            continue
-        if version is None:
-            unmet.append(f"{wanted} (not locked)")
-        elif not wanted.specifier.contains(version, prereleases=True):
-            unmet.append(f"{wanted} (locked at {version})")
+    unmet = _unmet(plan, requirements)
     if unmet:
         flags = f"--version {plan.version} --toolchain {plan.toolchain.name}"
-        flags += f" --variant {plan.variant}" if plan.variant else ""
+        if plan.variant:
+            flags += f" --variant {plan.variant}"
         raise RecipeError(
             f"The pyproject.toml of {plan.recipe} {plan.version} has build requirements that the "
             f"recipe's lock does not meet: {', '.join(unmet)}.",
@@ -104,16 +82,23 @@ def check_build_requirements(plan: Plan) -> None:
         )
 
 
-def _build_requirements(path: Path) -> list[Requirement]:
-    try:
-        project = tomllib.loads(read_text(path, document.SIZE_LIMIT)) if path.is_file() else {}
-        build_system = project.get("build-system", {"requires": _PEP_517_DEFAULT})
-        return [Requirement(text) for text in build_system["requires"]]
-    except (tomllib.TOMLDecodeError, InvalidRequirement, KeyError, TypeError) as error:
-        raise RecipeError(
-            f"{path} has no valid `requires` list in [build-system]: {error}",
-            "Correct that file with a patch.",
-        ) from None
+def _unmet(plan: Plan, requirements: list[Requirement]) -> list[str]:
+    locked = dict(parse_wheel_filename(package.name)[:2] for package in plan.kits.build.packages)
+    ours = [project_of(need.wheel.name) for need in plan.needs if need.recipe in plan.imported]
+    # A conda file is named NAME-VERSION-BUILD.
+    conda = dict(package.name.rsplit("-", 2)[:2] for package in plan.kits.host_python.packages)
+    python = conda["python"]
+    markers = {"python_full_version": python, "python_version": python.rpartition(".")[0]}
+    unmet = []
+    for wanted in requirements:
+        name = canonicalize_name(wanted.name)
+        if name in ours or (wanted.marker and not wanted.marker.evaluate(markers)):
+            continue
+        if name not in locked:
+            unmet.append(f"{wanted} (not locked)")
+        elif not wanted.specifier.contains(locked[name], prereleases=True):
+            unmet.append(f"{wanted} (locked at {locked[name]})")
+    return unmet
 
 
 def _check_other_machines(plan: Plan) -> None:

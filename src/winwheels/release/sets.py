@@ -71,7 +71,7 @@ def read_set(path: Path) -> list[Build]:
         listed = document.load(path, ReleaseSet)
     except RecipeError as error:
         # The general advice is about the keys of a recipe.
-        fix = _KEYS if error.fix == document._REFERENCE else error.fix
+        fix = _KEYS if error.fix == document.REFERENCE else error.fix
         raise RecipeError(error.cause, fix) from None
     builds: list[Build] = []
     for index, entry in enumerate(listed.wheels):
