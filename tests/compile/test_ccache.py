@@ -100,7 +100,7 @@ def test_mingw_cross_hits_in_another_folder(hello):
 def test_fetch_mirrors_ccache_if_it_can_be_had(project, hello, server, monkeypatch):
     url = server.serve("/ccache.conda", data := os.urandom(9))
     locked = Kit(project.root, (Source(url=url, sha256=sha256(data)),))
-    monkeypatch.setattr(windows_cache, "kit", lambda: locked)
+    monkeypatch.setattr(windows_cache, "ccache_kit", lambda: locked)
     monkeypatch.setattr(Plan, "locked", {})  # the compiler, which would be 400 MB to copy
     fetch = ("fetch:hello", "--toolchain", "cl", "--mirror", project.root / "mirror")
     assert "ccache cannot be had" in project.ok(*fetch, "--offline").err

@@ -236,7 +236,9 @@ def test_a_missing_distcc_or_a_wrong_network_is_named(project, monkeypatch):
     assert "not an address or a network" in project.fails("worker", "--allow", "everyone")
     project.recipe(sources.PLAIN, top='build = "cmake"')
     monkeypatch.setenv("WINWHEELS_DISTCC", f"127.0.0.1:{free_port()}")
-    monkeypatch.setattr(shutil, "which", lambda *words, **options: None)
+    monkeypatch.setattr(
+        shutil, "which", lambda name, **options: name if name == "apt-get" else None
+    )
     assert "apt-get install -y --no-install-recommends distcc" in project.fails("compile:hello")
     assert not project.work.exists()
 

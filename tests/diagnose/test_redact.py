@@ -36,7 +36,7 @@ def anna(monkeypatch):
     ],
 )  # fmt: skip
 def test_names_and_secrets_are_taken_out_in_any_spelling(text, shown):
-    assert redact(text) == redact(shown) == shown
+    assert redact(text, {}) == redact(shown, {}) == shown
 
 
 @pytest.mark.parametrize(
@@ -51,4 +51,4 @@ def test_names_and_secrets_are_taken_out_in_any_spelling(text, shown):
     ],
 )
 def test_what_explains_a_failure_stays(text):
-    assert redact(text) == text
+    assert redact(text, {}) == text

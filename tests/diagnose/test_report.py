@@ -91,6 +91,12 @@ def test_a_mistyped_command_or_a_deadline_does_not_replace_the_record(project, c
     assert "The real failure." in report(project)
 
 
+def test_a_refusal_is_recorded_without_making_the_work_root(project):
+    project.recipe(sources.PLAIN, top='build = "cmake"\ndisk = 1e9')
+    project.fails("compile:hello")
+    assert "GiB of disk" in report(project) and not project.work.exists()
+
+
 def test_another_file_is_not_overwritten(project):
     notes = project.write("notes.md", "mine")
     assert "is not a report" in project.fails("report", "--out", "notes.md")
@@ -108,6 +114,6 @@ def test_no_login_of_a_source_a_mirror_a_proxy_or_pip_is_kept(project, compiler,
     secrets += ["proxy-bot", "proxy-password", "only-a-token", "signed-query", "typed-key"]
     compiler(CommandError("Stopped.", ""), [f"error: saw {secret}" for secret in secrets])
     project.fails("compile:hello", "-D", "API_KEY=typed-key")
-    text = report(project) + (project.work / "last-failure.json").read_text()
+    text = report(project)
     assert "error: saw <secret>" in text
     assert [secret for secret in secrets if secret in text] == []

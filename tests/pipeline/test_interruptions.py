@@ -42,7 +42,7 @@ def test_a_kill_in_each_stage_in_turn_then_two_builds_at_once(hello, server, mon
         ((work / "t/src/pad/100").exists, signal.SIGKILL),
         ((work / "t/b/CMakeFiles/CMakeScratch").exists, signal.SIGKILL),
         ((work / "t/b/build.ninja").exists, signal.SIGINT),
-        ((work / "wheel/wrap/pyproject.toml").exists, signal.SIGKILL),
+        ((work / "wheel/content").exists, signal.SIGKILL),
         ((work / "stamps/wheel.json").exists, signal.SIGKILL),
         ((work / "smoke/an env").exists, signal.SIGKILL),
     ]

@@ -155,7 +155,7 @@ def test_2_14_does_not_record_the_path_of_its_compiler():
     """The official wheel has only the filled-in header, so the path is turned back into its variable."""
     with zipfile.ZipFile(store.obtain(OFFICIAL, offline=False)) as wheel:
         header = wheel.read("torch/include/caffe2/core/macros.h")
-    template, found = re.subn(rb"[A-Z]:/[^\"]*/cl\.exe", b"${CMAKE_CXX_COMPILER}", header)
+    template, found = re.subn(rb"[A-Z]:/\S*cl\.exe", b"${CMAKE_CXX_COMPILER}", header)
     assert found == 1
     ours = patched(template, "caffe2/core/macros.h.in", plan_of("2.14.1", "msvc"))
     assert b"${CMAKE_CXX_COMPILER}" not in ours and b"${CMAKE_CXX_COMPILER_ID}" in ours

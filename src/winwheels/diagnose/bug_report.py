@@ -92,7 +92,8 @@ def _record(
     sections["Built by"] = f"winwheels {version()}"
     sections = {heading: redact(text, settings) for heading, text in sections.items() if text}
     failed = FailedBuild(time.time(), plan.title if plan else "A command", task, sections)
-    record = places.claim_work() / _RECORD
+    # A refusal must not make the work root, which may be on the wrong disk.
+    record = (places.work() if places.work().is_dir() else places.cache()) / _RECORD
     with files.locked(record):
         files.write(record, files.to_json(failed))
 
@@ -139,7 +140,7 @@ def _build_tools(plan: Plan) -> Iterator[str]:
 
 def last_failure() -> FailedBuild | None:
     try:
-        roots = (places.work(), places.rehearsal_work())
+        roots = (places.work(), places.rehearsal_work(), places.cache())
     except UsageError:  # WINWHEELS_WORK is wrong, which the report's doctor will say
         return None
     found = []
@@ -164,6 +165,18 @@ def _doctor() -> Iterator[str]:
         yield f"doctor stopped: {failure}"
 
 
+def _registry_settings() -> dict[str, str]:
+    """Asking pip is slow, and no build sees these, so `recording` does without."""
+    from winwheels.fetch import registries
+
+    settings = {}
+    with suppress(Failure):  # a report is most wanted when they cannot be read
+        settings |= registries.pip_settings()
+    with suppress(Failure):
+        settings["conda channel"] = registries.conda_channel()
+    return settings
+
+
 def _code_block(text: str) -> str:
     """The fence is longer than any run of backticks inside, so that a log stays text."""
     lines = []
@@ -186,7 +199,9 @@ def markdown(failed: FailedBuild | None) -> str:
         sections = {"Build": f"{failed.title} failed on {when}, in the task {failed.stage}."}
         sections |= failed.sections
     sections |= {"Versions": "\n".join(_versions()), "Doctor": "\n".join(_doctor())}
-    parts = (f"## {name}\n\n{_code_block(redact(text))}\n" for name, text in sections.items())
+    settings, parts = _registry_settings(), []
+    for name, text in sections.items():
+        parts.append(f"## {name}\n\n{_code_block(redact(text, settings))}\n")
     return "\n".join([f"{_TITLE}\n", *parts])
 
 

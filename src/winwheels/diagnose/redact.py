@@ -8,8 +8,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from urllib.parse import quote, unquote
 
-from winwheels.errors import Failure
-from winwheels.fetch import registries
 from winwheels.fetch.download import public
 
 SECRET, USER = "<secret>", "<user>"
@@ -46,9 +44,9 @@ _QUERY_VALUE = re.compile(r"://.*?\?(.*)")
 _TOKEN_IN_A_PATH = re.compile(r"(?<=[^/]/)(?=[\w-]*\d)[\w-]{16,}(?=/|$)")
 
 
-def redact(text: str, settings: Mapping[str, str] | None = None) -> str:
-    """`settings` are a build's variables and options, whose secrets may be anywhere in its log."""
-    everything = [*os.environ.items(), *(settings or {}).items(), *_registry_settings()]
+def redact(text: str, settings: Mapping[str, str]) -> str:
+    """The secrets among `settings` and the environment's variables are found anywhere in it."""
+    everything = [*os.environ.items(), *settings.items()]
     words = [word for _, value in everything for word in re.split(r"""[\s;"']+""", value)]
 
     secrets = {value.strip().strip('"') for name, value in everything if _SECRET_NAME.search(name)}
@@ -72,13 +70,6 @@ def redact(text: str, settings: Mapping[str, str] | None = None) -> str:
 
 def _public_address(found: re.Match[str]) -> str:
     return public(re.sub(r"^://[^/]*@", "://", found[0]))  # a password may have an @ of its own
-
-
-def _registry_settings() -> Iterator[tuple[str, str]]:
-    with suppress(Failure):  # a report is most wanted when these cannot be read
-        yield from registries.pip_settings().items()
-    with suppress(Failure):
-        yield "conda channel", registries.conda_channel()
 
 
 def _secrets_in_address(word: str) -> Iterator[str]:
