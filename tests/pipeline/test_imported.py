@@ -60,7 +60,15 @@ def write_both(project, imported="true", first=""):
 @pytest.mark.builds
 @pytest.mark.parametrize(
     ("verb", "first", "label"),
-    [("build", "", "mingw"), ("rehearse", THROUGH_NINJA, "clangcl.rehearsal")],
+    [
+        ("build", "", "mingw"),
+        pytest.param(
+            "rehearse",
+            THROUGH_NINJA,
+            "clangcl.rehearsal",
+            marks=pytest.mark.xdist_group("rehearsal"),
+        ),
+    ],
 )
 def test_it_is_built_with_that_wheel_and_installs_with_no_other(project, verb, first, label):
     write_both(project, first=first)

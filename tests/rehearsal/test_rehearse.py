@@ -93,6 +93,7 @@ def test_cxx_survives_being_split_at_spaces():
 """
 
 
+@pytest.mark.xdist_group("rehearsal")
 def test_a_recipe_with_a_precompiled_header_a_job_pool_and_an_overlong_name(project):
     assert len(LONG) == 270
     folder, commit = project.repository("hello", SOURCE)

@@ -169,7 +169,7 @@ def _registry_settings() -> dict[str, str]:
     """Asking pip is slow, and no build sees these, so `recording` does without."""
     from winwheels.fetch import registries
 
-    settings = {}
+    settings: dict[str, str] = {}
     with suppress(Failure):  # a report is most wanted when they cannot be read
         settings |= registries.pip_settings()
     with suppress(Failure):

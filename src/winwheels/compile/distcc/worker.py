@@ -47,11 +47,10 @@ def _require_public(path: Path) -> None:
 
 def _other_user() -> str:
     """Whom distccd becomes, if root starts it."""
-    if sys.platform == "win32" or os.getuid():
-        return ""
-    if any(user.pw_name == "distccd" for user in pwd.getpwall()):
-        return "distccd"
-    return "nobody"
+    if sys.platform != "win32" and os.getuid() == 0:
+        users = {user.pw_name for user in pwd.getpwall()}
+        return "distccd" if "distccd" in users else "nobody"
+    return ""
 
 
 def _write_command(folder: Path, job_folder: Path, compiler: Kit, python: Kit) -> Path:
