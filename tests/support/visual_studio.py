@@ -5,7 +5,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from pip._vendor import distlib
+import distlib
 
 from winwheels.formats.source import Source
 from winwheels.formats.tool_locks import python_lock
