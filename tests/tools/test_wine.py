@@ -46,6 +46,16 @@ def test_a_wine_that_does_not_start_is_heard_by_doctor_and_before_a_compile(
     assert "exit code 134, and printed:\nfree(): invalid pointer" in message
 
 
+@pytest.mark.parametrize("is_mounted", [False, True])
+def test_a_host_without_sys_is_told_before_a_compile(project, broken_wine, monkeypatch, is_mounted):
+    monkeypatch.setattr(wine, "PROCESSOR_LIST", project.root / "online")
+    if is_mounted:
+        project.write(wine.PROCESSOR_LIST, "0-1\n")
+    project.recipe(sources.PLAIN, top='build = "cmake"')
+    said = project.run("build:hello", "--offline").err
+    assert ("mount -t sysfs sysfs /sys" in said) != is_mounted
+
+
 def test_wine_gets_no_tmpdir(project):
     with wine.windows(environment.bare(project.root, project.root)) as windows:
         listing = process.capture([*windows.launcher, "cmd", "/c", "set"], env=windows.env).output

@@ -15,8 +15,6 @@ PROGRAM = Path(os.environ["WINWHEELS_SMOKE_PROGRAMS"], "checks.exe")
 EXPECTED = Path(__file__).with_name("expected.pt")
 CHECKS = "matmul conv autograd training custom_operator exception threads save_and_load"
 CHECKS += " torchscript quantized large_products intel_libraries vectors"
-if os.environ["WINWHEELS_SMOKE_ABI"] == "mingw":
-    CHECKS += " one_pool"
 
 KERNELS = ["default", "avx2", "avx512"]
 PF_AVX2_INSTRUCTIONS_AVAILABLE = 40
@@ -31,11 +29,20 @@ for dll in dll_dir.glob("*.dll"):  # as a user does with TORCH_DLLS; a static Mi
     shutil.copy(dll, FOLDER)
 
 
+def require_processor_list():
+    """cpuinfo needs it, and with it QNNPACK and the choice of kernels. Wine reads it from /sys."""
+    size = ctypes.c_ulong()
+    ctypes.WinDLL("kernel32").GetLogicalProcessorInformationEx(0, None, ctypes.byref(size))
+    if not size.value:
+        raise unittest.SkipTest("Wine lists no processors, because /sys is not mounted")
+
+
 def run(check, **variables):
     command = [FOLDER / PROGRAM.name, check, EXPECTED]
     env = os.environ | variables
     done = subprocess.run(command, cwd=FOLDER, env=env, capture_output=True, text=True, check=False)
-    assert done.returncode == 0 and "passed" in done.stdout, f"{done.returncode}: {done.stdout}"
+    printed = done.stderr + done.stdout
+    assert done.returncode == 0 and "passed" in done.stdout, f"{done.returncode}: {printed}"
     return done.stdout
 
 
@@ -57,15 +64,24 @@ def test_every_check_with_kernels(kernels):
         assert kernels_of(run(check, ATEN_CPU_CAPABILITY=kernels)) == kernels
 
 
+if os.environ["WINWHEELS_SMOKE_ABI"] == "mingw":
+
+    def test_one_pool():
+        require_processor_list()
+        run("one_pool")
+
+
 if not os.environ["WINWHEELS_SMOKE_QUICK"]:
 
     def test_an_optimised_build_has_vector_kernels():
         if not ctypes.WinDLL("kernel32").IsProcessorFeaturePresent(PF_AVX2_INSTRUCTIONS_AVAILABLE):
             raise unittest.SkipTest("this processor has no AVX2")
+        require_processor_list()
         assert kernels_of(run("vectors")) != "default"
 
 
 def test_qnnpack():
+    require_processor_list()
     if "not built" in run("qnnpack"):
         raise unittest.SkipTest("this toolchain does not build QNNPACK")
 

@@ -21,6 +21,7 @@ from winwheels.tools.host_packages import how_to_install
 GAPS_SCRIPT = Path(__file__).with_name("wine_gaps.py")
 _MOST_OUTPUT = 4000  # characters of what Wine printed
 _ADDR_NO_RANDOMIZE = 0x40000
+PROCESSOR_LIST = Path("/sys/devices/system/cpu/online")
 _COMPLETE = "winwheels-complete"
 _OVERRIDES = (
     # No .NET or browser to offer; WMI aborts on Wine 8; a crash should just exit.
@@ -143,6 +144,12 @@ def _set_up(prefix: Path, wine: str, server: str, env: dict[str, str]) -> None:
 
 def check() -> str:
     """Starts Wine and stops it again, unless a build is using it. Gives its version."""
+    if not PROCESSOR_LIST.exists():
+        console.say(
+            "Wine can list no processors, because /sys is not mounted. Smoke tests that need them, "
+            "such as torch's, fail or are not run. Run: sudo mount -t sysfs sysfs /sys",
+            "tools",
+        )
     prefix = _usual_prefix()
     with tempfile.TemporaryDirectory(prefix="winwheels-") as scratch:
         env = environment.bare(Path(scratch), Path(scratch))
