@@ -146,8 +146,8 @@ def check() -> str:
     """Starts Wine and stops it again, unless a build is using it. Gives its version."""
     if not PROCESSOR_LIST.exists():
         console.say(
-            "Wine can list no processors, because /sys is not mounted. Smoke tests that need them, "
-            "such as torch's, fail or are not run. Run: sudo mount -t sysfs sysfs /sys",
+            "Wine can list no processors, because /sys is not mounted. Smoke tests that need them "
+            "fail or are not run. Run: sudo mount -t sysfs sysfs /sys",
             "tools",
         )
     prefix = _usual_prefix()
