@@ -89,3 +89,13 @@ def llvm():
     kits.fetch([kit], offline=False)
     kits.install(kit)
     return kit.prefix / "bin"
+
+
+@pytest.fixture(scope="session")
+def nvcc():
+    """NVIDIA's, of CUDA 13.0 for Linux."""
+    from support import nvidia
+
+    if sys.platform != "linux" or not shutil.which("g++"):
+        pytest.skip("not run: needs Linux, and g++ as nvcc's host compiler")
+    return nvidia.program("nvcc")

@@ -1,6 +1,5 @@
 import io
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -253,12 +252,11 @@ def test_our_reader_agrees_with_llvms(project, make, llvm):
     assert ours["imports"] == sorted(set(re.findall(r"Import \{\n  Name: (.*)", theirs)))
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="not run: needs nvcc")
-def test_gpu_code_is_read_and_compared_with_the_request(project, make):
+def test_gpu_code_is_read_and_compared_with_the_request(project, make, nvcc):
     flags = project.ok("gencode", "8.0;9.0a;10.0a", "--cuda", "13.0").out.split()
     project.write("k.cu", "__global__ void k() {}\n")
-    subprocess.run(["nvcc", "--fatbin", "k.cu", *flags], check=True)
-    subprocess.run(["nvcc", "-c", "k.cu", "-gencode=arch=compute_90,code=compute_90"], check=True)
+    subprocess.run([nvcc, "--fatbin", "k.cu", *flags], check=True)
+    subprocess.run([nvcc, "-c", "k.cu", "-gencode=arch=compute_90,code=compute_90"], check=True)
     embed = (
         f'__asm__(".section .nv_fatb,\\"dr\\"\\n.incbin \\"{project.folder}/k.fatbin\\"\\n.text");'
     )

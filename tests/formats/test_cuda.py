@@ -1,6 +1,5 @@
 import random
 import re
-import shutil
 import subprocess
 import zipfile
 from contextlib import suppress
@@ -165,22 +164,10 @@ def test_the_targets_are_those_of_nvcc_for_windows(tmp_path):
             assert accepted == set(re.findall(r"'(sm_\w+)'", manual)), release
 
 
-def nvcc_13_0():
-    nvcc = shutil.which("nvcc")
-    if (
-        not nvcc
-        or "release 13.0"
-        not in subprocess.run(
-            [nvcc, "--version"], capture_output=True, text=True, check=False
-        ).stdout
-    ):
-        pytest.skip("not run: needs nvcc 13.0")
-    return nvcc
-
-
-def test_the_table_is_nvccs_own():
+@pytest.mark.builds
+def test_the_table_is_nvccs_own(nvcc):
     listed = subprocess.run(
-        [nvcc_13_0(), "--list-gpu-code"], capture_output=True, text=True, check=True
+        [nvcc, "--list-gpu-code"], capture_output=True, text=True, check=True
     ).stdout.split()
     accepted = []
     for capability in cuda.facts().gpus:
@@ -191,9 +178,10 @@ def test_the_table_is_nvccs_own():
     assert sorted(accepted) == sorted(listed)
 
 
-def test_all_major_is_nvccs_own(tmp_path):
+@pytest.mark.builds
+def test_all_major_is_nvccs_own(tmp_path, nvcc):
     (tmp_path / "k.cu").touch()
-    command = [nvcc_13_0(), "--dryrun", "-arch=all-major", "-c", "k.cu"]
+    command = [nvcc, "--dryrun", "-arch=all-major", "-c", "k.cu"]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
     assert set(re.findall(r"kind=(\w+),sm=(\d+)", said)) == {
         ("ptx" if arch.ptx else "elf", f"{arch.major}{arch.minor}")
@@ -201,9 +189,10 @@ def test_all_major_is_nvccs_own(tmp_path):
     }
 
 
+@pytest.mark.builds
 @pytest.mark.parametrize("seed", range(6))
-def test_nvcc_takes_every_list_and_makes_exactly_those_targets(tmp_path, seed):
-    nvcc, chance = nvcc_13_0(), random.Random(seed)
+def test_nvcc_takes_every_list_and_makes_exactly_those_targets(tmp_path, seed, nvcc):
+    chance = random.Random(seed)
     words = [
         c + s
         for c, gpu in cuda.facts().gpus.items()

@@ -1,7 +1,6 @@
 """libtorch's patches, on the real files: each fault shows before its patch, and not after."""
 
 import re
-import shutil
 import subprocess
 import zipfile
 from pathlib import Path
@@ -100,11 +99,10 @@ def test_gencode_lists_fail_on_the_stock_script_and_pass_on_ours(
     assert ours == right and stock != right
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="not run: needs nvcc")
-def test_nvcc_takes_what_the_patched_script_gives(real, tmp_path):
+def test_nvcc_takes_what_the_patched_script_gives(real, tmp_path, nvcc):
     (tmp_path / "k.cu").write_text("__global__ void k() {}\n")
     flags = nvcc_flags(tmp_path, real["2.6.0"][SCRIPT][1], "sm_86, 8.9+ptx 9.0a(9.0)")
-    subprocess.run(["nvcc", "--fatbin", "k.cu", *flags], cwd=tmp_path, check=True)
+    subprocess.run([nvcc, "--fatbin", "k.cu", *flags], cwd=tmp_path, check=True)
     assert {arch.code for arch in binary.read_path(tmp_path / "k.fatbin").gpu} == {
         "sm_86",
         "sm_89",

@@ -72,7 +72,6 @@ def test_a_mistyped_block_or_source_is_refused(project, right, wrong):
     [
         (["--toolchain", "msvc"], "not the compiler of the msvc toolchain"),
         (["--toolchain", "mingw-cross"], "not the compiler of the mingw-cross toolchain"),
-        (["--cuda", "12.8"], "Leave out --cuda"),
         (["--visual-studio", "C:/VS"], "Leave out --visual-studio"),
         (["--toolset", "14.38"], "Leave out --toolset"),
         (["--sdk", "10.0.22621.0"], "Leave out --sdk"),

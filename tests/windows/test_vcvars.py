@@ -13,6 +13,7 @@ from support.visual_studio import SDK, calls, program
 from winwheels.errors import MachineError
 from winwheels.formats.request import Request
 from winwheels.planning.locked_tools import toolchain_kit
+from winwheels.planning.plan import Toolkit
 from winwheels.planning.toolchain_choice import choose_toolchain
 from winwheels.tools.activate import activate, activate_alone
 from winwheels.tools.versions import machine_versions
@@ -21,7 +22,9 @@ pytestmark = pytest.mark.windows
 
 
 def activated(cuda="", **flags):
-    return activate_alone(choose_toolchain(Request(**flags)), cuda, offline=True)
+    return activate_alone(
+        choose_toolchain(Request(**flags)), Toolkit(cuda) if cuda else None, offline=True
+    )
 
 
 def test_vcvars_runs_once_and_sees_nothing_of_the_callers_prompt(project, studio, monkeypatch):
@@ -39,7 +42,7 @@ def test_vcvars_runs_once_and_sees_nothing_of_the_callers_prompt(project, studio
     compiler = Path(shutil.which(env["CXX"], path=env["PATH"]))
     assert compiler.samefile(root / "VC/Tools/MSVC/14.44.35207/bin/Hostx64/x64/cl.exe")
     assert env["VSLANG"] == "1033"
-    versions = machine_versions(choose_toolchain(Request()), "")
+    versions = machine_versions(choose_toolchain(Request()), None)
     assert versions == {"visual_studio": "17.14.1.2", "toolset": "14.44.35207", "sdk": SDK}
 
 

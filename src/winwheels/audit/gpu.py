@@ -39,12 +39,17 @@ def _support(embedded: Iterable[Arch], card: tuple[int, ...]) -> Support:
 
 
 def check(packages: Sequence[Package], wanted: Sequence[Arch]) -> Iterator[Finding]:
-    embedded: set[Arch] = set()
+    """Each binary that has GPU code needs every target, and at least one must have some."""
+    with_code = []
     for package in packages:
-        for binary in package.binaries.values():
-            embedded |= binary.gpu
-    present = ", ".join(arch.code for arch in sorted(embedded)) or "no GPU code"
-    for arch in wanted:
-        if arch not in embedded:
-            message = f"{arch.code} was asked for, and the binaries hold {present}"
-            yield finding("gpu-target-missing", packages[0].name, arch.code, message)
+        for member, binary in package.binaries.items():
+            if binary.gpu:
+                with_code.append((package.name, f"{member} holds", binary.gpu))
+    for package_name, subject, embedded in with_code or [
+        (packages[0].name, "the binaries hold", frozenset())
+    ]:
+        present = ", ".join(arch.code for arch in sorted(embedded)) or "no GPU code"
+        for arch in wanted:
+            if arch not in embedded:
+                message = f"{arch.code} was asked for, and {subject} {present}"
+                yield finding("gpu-target-missing", package_name, arch.code, message)

@@ -28,7 +28,7 @@ def declare_toolchain(parser: Parser) -> None:
     parser.flag("--toolset", "X.Y", "another MSVC toolset than the toolchain's")
     parser.flag("--sdk", "VERSION", "another Windows SDK than the toolchain's")
     parser.flag("--visual-studio", "DIR", "this installation, not the one that vswhere gives")
-    parser.flag("--cuda", "X.Y", "use this CUDA toolkit")
+    parser.flag("--cuda", "X.Y", "use this CUDA toolkit; a folder names an installed one")
     parser.flag("--offline", "", "use only the cache and local mirrors")
 
 

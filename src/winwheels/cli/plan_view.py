@@ -24,6 +24,7 @@ def as_json(plan: Plan) -> dict[str, Any]:
         "vcvars": vcvars.planned_calls(plan.toolchain),
         "python": plan.python,
         "cuda": plan.cuda,
+        "cuda_toolkit": plan.toolkit.origin if plan.toolkit else "",
         "gencode": cuda.gencode_flags(plan.cuda_archs),
         "work": plan.folders.root,
         "source_tree": plan.folders.source,

@@ -15,7 +15,7 @@ from winwheels.formats.request import Request
 from winwheels.formats.source import Source
 from winwheels.pipeline import preflight
 from winwheels.pipeline.execution import plan_for, workplace
-from winwheels.planning.plan import Plan
+from winwheels.planning.plan import Plan, Toolkit
 from winwheels.system import places
 from winwheels.system.machine import this_machine
 from winwheels.workdir import stage
@@ -64,7 +64,7 @@ def _run(typed: Request, plan: Plan, arguments: Arguments) -> None:
     work = [one.folders.root for one in plans]
     with workplace(plan):
         gather(inputs, offline=typed.offline)
-        with machine.started(work, pythons, offline=typed.offline) as windows:
+        with machine.started(work, pythons, plan.toolkit, offline=typed.offline) as windows:
             code = windows.winwheels(_words_for_windows(plan, arguments))
     if code:
         sys.exit(code)
@@ -92,7 +92,9 @@ def _program_option() -> str:
     return f"--program={console.settings.program}"
 
 
-def in_shell(request: Request, command: Sequence[str], words: Sequence[str]) -> int:
+def in_shell(
+    request: Request, toolkit: Toolkit | None, command: Sequence[str], words: Sequence[str]
+) -> int:
     """`shell --rehearsal`. Gives the command's exit code."""
     from winwheels.rehearsal import machine
 
@@ -101,7 +103,9 @@ def in_shell(request: Request, command: Sequence[str], words: Sequence[str]) -> 
             "A rehearsal has no prompt to type at.",
             "Give a command, as in `shell --rehearsal -- clang-cl hello.c`.",
         )
-    with machine.started([places.rehearsal_work() / "tmp"], [], offline=request.offline) as windows:
+    with machine.started(
+        [places.rehearsal_work() / "tmp"], [], toolkit, offline=request.offline
+    ) as windows:
         return windows.winwheels([_program_option(), "shell", *words])
 
 

@@ -17,9 +17,9 @@ from winwheels import console, fetch, patch
 from winwheels.cli import flags, rehearse, shell_tools
 from winwheels.cli.verb import Arguments, Parser, Step, Verb, simple
 from winwheels.errors import EditsError, UsageError
-from winwheels.formats import cuda
 from winwheels.pipeline import preflight
 from winwheels.pipeline.execution import plan_for, workplace
+from winwheels.planning.cuda_choice import choose_toolkit, with_cuda_version
 from winwheels.planning.plan import Plan
 from winwheels.planning.toolchain_choice import check_host, choose_toolchain
 from winwheels.system import files, places, process
@@ -58,12 +58,10 @@ def _with_toolchain(arguments: Arguments) -> None:
 
     request, command = flags.request_from(arguments), _command(arguments)
     toolchain = choose_toolchain(request)
+    toolkit = choose_toolkit(with_cuda_version(request), toolchain)
     if request.rehearsal and places.HOST == "linux":
-        sys.exit(rehearse.in_shell(request, command, arguments.words))
+        sys.exit(rehearse.in_shell(request, toolkit, command, arguments.words))
     check_host(toolchain)
-    toolkit = request.cuda and cuda.toolkit_version(request.cuda)
-    if toolkit:
-        cuda.check_toolset(toolkit, toolchain)
     ours = activate_alone(toolchain, toolkit, offline=request.offline)
     plain = bare(places.work() / "tmp", places.work() / "tmp")
     env = {name: value for name, value in os.environ.items() if not name.startswith(_STALE)}

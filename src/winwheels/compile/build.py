@@ -36,7 +36,7 @@ def build(plan: Plan, before: Outcome) -> Outcome:
     pool = WorkerPool(plan)
     with ccache.sharing(plan) as sharing:
         env = build_environment(plan) | ccache.environment(plan) | sharing
-        env |= windows_cache.environment(plan, env)
+        env |= windows_cache.environment(plan, env) | ccache.for_nvcc(plan, env)
         with cross.windows_tools(plan, env) as ready:
             return _build(plan, before, ready, pool)
 
@@ -150,5 +150,5 @@ def _versions(plan: Plan, env: dict[str, str]) -> dict[str, Any]:
             versions[name] = version
     if compiler := identity.compiler(plan, env):
         versions["compiler"] = compiler
-    versions |= machine_versions(plan.toolchain, plan.cuda)
+    versions |= machine_versions(plan.toolchain, plan.toolkit)
     return dict(sorted(versions.items()))

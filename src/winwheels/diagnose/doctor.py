@@ -23,6 +23,7 @@ from winwheels.formats.toolchain import (
 from winwheels.pipeline import preflight
 from winwheels.planning import status
 from winwheels.planning.locked_tools import toolchain_kit
+from winwheels.planning.plan import Toolkit
 from winwheels.planning.planner import make_plan
 from winwheels.system import places
 from winwheels.system.machine import this_machine
@@ -124,12 +125,11 @@ def _windows() -> Iterator[Check]:
         yield Check("note", "long paths", "off", advice)
     toolkits = cuda_toolkit.installed()
     for version, root in toolkits.items():
-        cudnn = "with cuDNN" if cuda_toolkit.find_cudnn(version) else "no cuDNN"
+        cudnn = "with cuDNN" if cuda_toolkit.find_cudnn(Toolkit(version)) else "no cuDNN"
         yield Check("ok", f"CUDA {version}", f"{root}, {cudnn}")
     if not toolkits:
-        yield Check(
-            "note", "CUDA", "none; only --cuda needs it", "Install it: winget install Nvidia.CUDA"
-        )
+        advice = "CUDA 13 is pinned, and needs none. For CUDA 12: winget install Nvidia.CUDA"
+        yield Check("note", "CUDA", "none is installed", advice)
 
 
 def _toolchain(name: str) -> str:

@@ -11,6 +11,7 @@ from winwheels.formats.document import Table
 from winwheels.formats.toolchain import Toolchain
 
 _NUMBER = re.compile(r"\d+")
+_DEFINED_VERSION = re.compile(rb"#define CUDA_VERSION +(?P<number>\d+)")  # 12080 for 12.8
 # A minor version has two digits only after a dot, as cu128 is 12.8.
 _TOOLKIT = re.compile(
     r"(?:v|cuda|cu)?[- ]?(?P<major>\d\d)[.,_]?(?P<minor>\d|(?<=\.)[1-9]\d)(?:\.\d+)?"
@@ -93,6 +94,18 @@ def toolkit_version(typed: str) -> str:
     raise UsageError(f"CUDA '{typed}' is not a known toolkit.", f"Choose from: {known}.")
 
 
+def version_in(folder: Path) -> str | None:
+    """X.Y, if the folder holds a whole toolkit for Windows."""
+    header = folder / "include" / "cuda.h"
+    if not (header.is_file() and (folder / "bin" / "nvcc.exe").is_file()):
+        return None
+    defined = _DEFINED_VERSION.search(header.read_bytes())
+    if not defined:
+        return None
+    major, rest = divmod(int(defined["number"]), 1000)
+    return f"{major}.{rest // 10}"
+
+
 def known_as(version: str) -> str:
     """A later minor release than the last known one is taken as that one."""
     last = max(facts().toolkits, key=numbers)
@@ -107,7 +120,7 @@ def check_toolset(cuda: str, toolchain: Toolchain) -> None:
     if not toolset:
         raise UsageError(
             f"CUDA for Windows needs MSVC as its host compiler, and {toolchain.name} has none.",
-            "Use --toolchain msvc, on Windows.",
+            "Use --toolchain msvc on Windows, or rehearse:R here.",
         )
     toolkit = facts().toolkits[known_as(cuda)]
     if toolkit.takes(toolset):

@@ -22,7 +22,7 @@ Strings = tuple[str, ...]
 # What `based-on` takes over besides sources: what decides the objects, and ships with them.
 _INHERITED = (
     *("needs", "subdirectory", "options", "env", "build_requires", "tools"),
-    *("memory_per_job", "disk", "longest_path", "oldest_cuda", "cuda_arch"),
+    *("memory_per_job", "disk", "longest_path", "oldest_cuda", "cuda_arch", "cuda_libraries"),
     *("licenses", "runtime", "accept", "without", "patches", "also", "submodules", "exclude"),
 )
 _CONDITIONS = ("abi", "toolchain", "cuda", "cudnn", "quick", "rehearsal", "name")
@@ -87,6 +87,9 @@ class Settings(Table, frozen=True):
     ] = None
     oldest_cuda: Annotated[str | None, doc("The oldest toolkit that `--cuda` may name.")] = None
     cuda_arch: Annotated[str | None, doc("The default for `--cuda-arch`.")] = None
+    cuda_libraries: Annotated[
+        Strings, doc("What a [pinned toolkit](cuda.md) needs besides nvcc, such as `cublas`.")
+    ] = ()
     distribution: Annotated[Name | None, doc("The wheel's name. Default: the recipe's.")] = None
     packages: Annotated[
         tuple[Name, ...], doc("For `cmake`: installed folders that are the wheel's packages.")

@@ -17,6 +17,7 @@ class Request(Struct, frozen=True, kw_only=True):
     visual_studio: str = ""
     python: str = ""
     cuda: str = ""
+    cuda_folder: Path | None = None  # where --cuda named a toolkit by its folder
     cudnn: bool = False
     cuda_arch: str | None = None
     jobs: int = 0

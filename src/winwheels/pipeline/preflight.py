@@ -118,9 +118,9 @@ def _check_compiler(plan: Plan) -> None:
     from winwheels.tools.activate import activate_alone
     from winwheels.tools.runtime import check_runtime
 
-    if plan.request.cudnn:
-        cuda_toolkit.require_cudnn(plan.cuda)
-    env = activate_alone(plan.toolchain, plan.cuda, offline=plan.request.offline)
+    env = activate_alone(plan.toolchain, plan.toolkit, offline=plan.request.offline)
+    if plan.toolkit and plan.request.cudnn:
+        cuda_toolkit.require_cudnn(plan.toolkit)
     check_runtime(plan.toolchain, env)
 
 

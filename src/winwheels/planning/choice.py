@@ -24,6 +24,7 @@ from winwheels.formats.request import Request
 from winwheels.formats.source import Source
 from winwheels.formats.tool_locks import python_version
 from winwheels.formats.toolchain import Toolchain, toolchain_files
+from winwheels.planning.cuda_choice import with_cuda_version
 from winwheels.planning.toolchain_choice import choose_toolchain
 from winwheels.system import places
 from winwheels.system.places import Host
@@ -52,11 +53,10 @@ def choose(request: Request) -> Choice:
     folder, recipe = find_recipe(request.recipe)
     toolchain = choose_toolchain(request)
     request = replace(
-        request,
+        with_cuda_version(request),
         recipe=folder.name,
         variant=_variant(folder.name, recipe, request.variant),
         python=python_version(request.python),
-        cuda=request.cuda and cuda.toolkit_version(request.cuda),
     )
     _check_conditions(folder, recipe)
 
@@ -246,7 +246,7 @@ def _check_cuda(request: Request, recipe: Recipe, toolchain: Toolchain, oldest: 
     if not request.cuda:
         if request.cuda_arch is not None or request.cudnn:
             flag = "--cudnn" if request.cudnn else "--cuda-arch"
-            raise UsageError(f"{flag} needs a toolkit.", "Add --cuda X.Y, such as --cuda 12.8.")
+            raise UsageError(f"{flag} needs a toolkit.", "Add --cuda X.Y, such as --cuda 13.0.")
         return
     cuda.check_toolset(request.cuda, toolchain)
     if cuda.numbers(request.cuda) < cuda.numbers(oldest):

@@ -13,6 +13,7 @@ from winwheels.formats.recipe import Options
 from winwheels.formats.toolchain import Toolchain
 from winwheels.handover.drives import Drives
 from winwheels.planning import backends
+from winwheels.planning.backends import nvcc
 from winwheels.planning.backends.protocol import BuildContext, Call
 from winwheels.planning.choice import Choice, python_host
 from winwheels.planning.folders import Folders
@@ -57,7 +58,7 @@ def describe(
         requirements=build_requirements(choice),
         is_under_wine=choice.is_under_wine,
     )
-    call = backends.of(settings).call(context)
+    call = nvcc.added_to(backends.of(settings).call(context), context)
 
     flags = _compile_flags(context, call)
     options = _our_options(context, flags, pools) | call.options

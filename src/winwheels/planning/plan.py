@@ -64,6 +64,19 @@ class Kits(Struct, frozen=True):
         return Drives({name: folder.as_posix() for name, folder in table.items()})
 
 
+class Toolkit(Struct, frozen=True):
+    """CUDA's. With neither a kit nor a folder, it is looked for on the machine."""
+
+    version: str
+    kit: Kit | None = None
+    to_run: tuple[Source, ...] = ()  # those of the kit's wheels that a wheel may depend on
+    folder: Path | None = None
+
+    @property
+    def origin(self) -> str:
+        return "pinned" if self.kit else "installed"
+
+
 class File(Struct, frozen=True):
     name: str
     path: Path
@@ -121,7 +134,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     version: str
     variant: str
     python: str
-    cuda: str
+    toolkit: Toolkit | None
     cuda_archs: tuple[Arch, ...]
     toolchain: Toolchain
     request: Request
@@ -152,10 +165,14 @@ class Plan(Struct, frozen=True, kw_only=True):
     unproved: str  # a warning, if no such build has ever been made
 
     @property
+    def cuda(self) -> str:
+        return self.request.cuda
+
+    @property
     def title(self) -> str:
         parts = [self.variant, self.toolchain.name, f"Python {self.python}"]
-        if self.cuda:
-            parts.append(f"CUDA {self.cuda}")
+        if self.toolkit:
+            parts.append(f"{self.toolkit.origin} CUDA {self.cuda}")
         parts += self.request.modes
         return f"{self.recipe} {self.version} ({', '.join(filter(None, parts))})"
 
@@ -193,5 +210,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     def locked(self) -> dict[str, tuple[Source, ...]]:
         """Every download that is not a source, by its use."""
         by_use = {name: kit.packages for name, kit in asdict(self.kits).items()}
+        if self.toolkit and self.toolkit.kit:
+            by_use["cuda"] = self.toolkit.kit.packages
         by_use["smoke"] = self.smoke.packages
         return {use: packages for use, packages in by_use.items() if packages}

@@ -6,15 +6,17 @@ from msgspec.structs import replace
 
 from winwheels.errors import RecipeError
 from winwheels.formats import cuda
+from winwheels.formats.lock import project_of
 from winwheels.formats.recipe import Need, located
 from winwheels.formats.releases import pairing_notes
 from winwheels.formats.request import Request
 from winwheels.planning import backends, invocation, naming, recipe_files, refusals, status
 from winwheels.planning.choice import Choice, choose
+from winwheels.planning.cuda_choice import choose_toolkit
 from winwheels.planning.folders import Folders
 from winwheels.planning.locked_tools import choose_kits, locked_for
 from winwheels.planning.patch_files import find_patches
-from winwheels.planning.plan import JobPools, Plan, Smoke
+from winwheels.planning.plan import JobPools, Plan, Smoke, Toolkit
 from winwheels.system import places, windows_names
 from winwheels.system.machine import Machine
 
@@ -38,6 +40,7 @@ def make_plan(
     folders = Folders(root or _work_root(choice, machine) / naming.work_folder(choice, wheel))
     _check_path_length(choice, folders)
     kits = choose_kits(choice, build_python)
+    toolkit = choose_toolkit(request, choice.toolchain, settings.cuda_libraries)
     archs = _cuda_archs(choice)
     pools = JobPools.for_memory(machine.memory)
     for_build = choice._replace(request=replace(request, python=build_python))
@@ -48,7 +51,7 @@ def make_plan(
         version=request.version,
         variant=request.variant,
         python=request.python,
-        cuda=request.cuda,
+        toolkit=toolkit,
         cuda_archs=archs,
         toolchain=call.toolchain,
         request=request,
@@ -74,7 +77,7 @@ def make_plan(
         pools=pools,
         disk=settings.disk or 0.2,
         wheel=wheel,
-        smoke=_smoke(choice),
+        smoke=_smoke(choice, toolkit),
         notes=(*settings.notes, *pairing_notes(choice.folder, request.version)),
         unproved=status.unproved(choice.folder, request, choice.toolchain),
     )
@@ -94,7 +97,8 @@ def _plan_needs(choice: Choice, machine: Machine, wanted_by: tuple[str, ...]) ->
 def request_for(need: Need, request: Request) -> Request:
     """An extension fits only the build that it was compiled against, so the flags hold for both."""
     if not need.imported:
-        request = replace(request, quick=False, cuda="", cudnn=False, cuda_arch=None)
+        request = replace(request, cuda="", cuda_folder=None, cudnn=False, cuda_arch=None)
+        request = replace(request, quick=False)
     request = replace(request, debug_info=False, source=None, defines={})
     return replace(request, recipe=need.recipe, version=need.version, variant=need.variant)
 
@@ -124,12 +128,16 @@ def _cuda_archs(choice: Choice) -> tuple[cuda.Arch, ...]:
     return cuda.parse_archs("All+PTX", choice.request.cuda)
 
 
-def _smoke(choice: Choice) -> Smoke:
+def _smoke(choice: Choice, toolkit: Toolkit | None) -> Smoke:
     settings = choice.settings
     to_run = (*settings.requires, *settings.smoke_requires)
+    locked = locked_for(choice, "smoke", to_run, choice.request.python)
+    by_project = {
+        project_of(one.name): one for one in (*(toolkit.to_run if toolkit else ()), *locked)
+    }
     return Smoke(
         files=recipe_files.files_in(choice.folder / "smoke"),
-        packages=locked_for(choice, "smoke", to_run, choice.request.python),
+        packages=tuple(by_project.values()),
         limit=settings.smoke_limit or 300,
         subdirectory=settings.subdirectory or "",
         tests=settings.smoke_tests,

@@ -41,10 +41,10 @@ def _check_rehearsal(request: Request, toolchain: Toolchain) -> None:
             f"A rehearsal has {REHEARSED}, and not the compiler of the {toolchain.name} toolchain.",
             f"Leave out --toolchain, or name one that extends {REHEARSED}.",
         )
-    for name in ("cuda", "visual_studio", "toolset", "sdk"):
+    for name in ("visual_studio", "toolset", "sdk"):
         if getattr(request, name):
             raise UsageError(
-                "A rehearsal has one toolset and one SDK, both stand-ins, and no CUDA toolkit.",
+                "A rehearsal has one toolset and one SDK, both stand-ins.",
                 f"Leave out --{name.replace('_', '-')}.",
             )
 

@@ -19,6 +19,8 @@ _ALWAYS = (
 def differences(typed: Request, plan: Plan, machine: Machine) -> Iterator[str]:
     """`typed` is the request before its defaults were filled in."""
     yield _ALWAYS
+    if plan.cuda:
+        yield "nvcc is NVIDIA's own, and clang-cl does the work of its host compiler."
     for_real = replace(typed, rehearsal=False, toolchain=plan.toolchain.name)
     try:
         default = make_plan(for_real, machine)

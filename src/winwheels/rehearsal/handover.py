@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from winwheels.handover.call import Call, in_any_case, sets_macro
+from winwheels.handover.call import Call, in_any_case, sets_macro, split
 
 INSTALLATION = "Program Files/Microsoft Visual Studio/2022/StandIn"
 TOOLSET, SDK = "14.44.35207", "10.0.26100.0"
@@ -104,6 +104,17 @@ class StandInCall(Call):
     def to_windows(self, output: bytes) -> bytes:
         return output if self.tool == "git" else self.paths.to_windows(output)
 
+    def serve_nvcc(self) -> None:
+        """Makes its call of cl one of clang-cl."""
+        from winwheels.rehearsal.for_nvcc import cl
+
+        words = cl.for_clang_cl(self.words, split(self.env.get("_CL_", "")))
+        if cl.is_preprocessing(words):  # the plain libc++ takes the place of the toolset's
+            folders = self.env["INCLUDE"].split(";")
+            self.env["INCLUDE"] = ";".join(one for one in folders if TOOLSET not in one)
+        self.tool, self.words = "clang-cl", words
+        self.env.pop("CCACHE_DIR", None)  # nvcc's launcher caches the whole compile
+
     def _arguments(self) -> Iterator[str]:
         only_files = self.tool == "git"
         for before, word in zip(["", *self.words], self.words, strict=False):
@@ -191,12 +202,14 @@ def _for_ccache(words: list[str]) -> list[str]:
 
 def main(llvm: str, drives: str, launcher: str, file: str) -> None:
     call = StandInCall(Path(llvm), Paths(Path(drives)), launcher, Path(file))
+    if call.tool == "cl" and "NVCC_PREPEND_FLAGS" in call.env:
+        call.serve_nvcc()
     if call.tool == "vswhere":
         path = f"C:/{INSTALLATION}".replace("/", "\\\\")
         listing = f'[{{"installationPath": "{path}", "installationVersion": "17.14.0.0"}}]'
         call.output.write_text(listing)
     elif call.tool == "cl":
-        call.errors.write_text("error: a rehearsal has clang-cl, and no cl\n")
+        call.errors.write_text("error: a rehearsal has clang-cl, and a cl for nvcc alone\n")
         sys.exit(2)
     else:
         sys.exit(call.run())

@@ -20,11 +20,13 @@ from msgspec.structs import replace
 import winwheels
 from winwheels import console
 from winwheels.fetch import store
+from winwheels.fetch.gather import gather
 from winwheels.formats.tool_locks import DEFAULT_PYTHON
 from winwheels.handover import program
 from winwheels.planning.locked_tools import allocator_kit, llvm_kit, python_kit
-from winwheels.planning.plan import Kit
+from winwheels.planning.plan import Kit, Toolkit
 from winwheels.rehearsal import handover, studio
+from winwheels.rehearsal.for_nvcc import cl, headers
 from winwheels.system import files, places, process
 from winwheels.tools import allocator, environment, kits, wine
 from winwheels.tools.wine import Windows, windows_path
@@ -94,6 +96,10 @@ class Machine:
         launcher = " ".join(allocator.launcher(allocator_kit("linux")))
         program.direct_calls(self._c, handover, llvm_kit().prefix, drives, launcher)
 
+    def serve_nvcc(self, stand_in: Path) -> None:
+        made = headers.install(studio.cxx_headers(stand_in), llvm_kit().prefix)
+        _link(self._c / cl.HEADERS.removeprefix("C:/"), made)
+
     def _libraries(self) -> Path:
         """What winwheels imports, for Windows."""
         wheels = studio.winwheels_libraries()
@@ -154,10 +160,14 @@ def linux_paths(line: str) -> str:
 
 
 @contextmanager
-def started(work: Sequence[Path], pythons: Sequence[Kit], *, offline: bool) -> Iterator[Machine]:
+def started(
+    work: Sequence[Path], pythons: Sequence[Kit], toolkit: Toolkit | None, *, offline: bool
+) -> Iterator[Machine]:
     """`work` has a build's work folder, and then its needs'. One rehearsal runs at a time."""
     wine.require()
     kits.fetch([*pythons, allocator_kit("linux")], studio.winwheels_libraries(), offline=offline)
+    if toolkit and toolkit.kit:
+        gather(toolkit.kit.packages, offline=offline)
     kits.install(allocator_kit("linux"))
     stand_in, scratch = studio.install(offline=offline), places.claim_work()
     env, prefix = environment.bare(scratch, scratch), _prefix()
@@ -167,6 +177,8 @@ def started(work: Sequence[Path], pythons: Sequence[Kit], *, offline: bool) -> I
         machine = Machine(windows)
         try:
             machine.set_up(stand_in, work[0], pythons)
+            if toolkit:
+                machine.serve_nvcc(stand_in)
             yield machine
         finally:  # Wine writes to C: as it starts, and the next rehearsal may have another root
             _link(prefix / "dosdevices" / "c:", "../drive_c")

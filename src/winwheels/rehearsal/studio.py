@@ -39,12 +39,17 @@ def _parts() -> tuple[Kit, Kit, Kit]:
 
 def _digest() -> str:
     """Of all that the stand-in is made from, this code included."""
-    data = [Path(entry) for name, entry in files.walk(sdk.HERE) if not name.endswith(".py")]
+    data = [sdk.HERE / "headers.toml", sdk.HERE / "vcvarsall.bat"]
+    data += sorted([*sdk.HERE.glob("include/*"), *sdk.HERE.glob("runtime/*")])
     hashes = [
         files.sha256_of(path)
         for path in (*data, program.HANDOVER, Path(sdk.__file__), Path(__file__))
     ]
     return files.digest([kit.prefix.name for kit in _parts()], hashes)[:10]
+
+
+def cxx_headers(stand_in: Path) -> Path:
+    return stand_in / _TOOLSET / "include"
 
 
 def install(*, offline: bool) -> Path:

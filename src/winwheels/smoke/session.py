@@ -187,8 +187,8 @@ def _copy_tests(plan: Plan) -> Path:
 
 def _lent_dll_folders(plan: Plan, *, redist: bool) -> list[Path]:
     folders = []
-    if plan.cuda:
-        folders += cuda_toolkit.dll_folders(plan.cuda)
+    if plan.toolkit and not plan.toolkit.kit:  # a pinned one's DLLs are among the dependencies
+        folders += cuda_toolkit.dll_folders(plan.toolkit)
     if redist:
         folders.append(plan.kits.smoke_python.prefix / "redist")
     return folders
@@ -242,7 +242,7 @@ def _run_script(python: Installation, script: str) -> list[Result]:
         if plan.toolchain.host != "windows" or places.HOST != "windows":
             return [not_run(name, "it needs a compiler that runs on Windows")]
         temp = folder / "tmp"
-        env = activate(plan.toolchain, plan.kits.toolchain, temp, temp, plan.cuda)
+        env = activate(plan.toolchain, plan.kits.toolchain, temp, temp, plan.toolkit)
 
     results_file = folder / "script.results"
     files.remove(results_file)

@@ -10,25 +10,19 @@ from winwheels.errors import MachineError
 from winwheels.formats.toolchain import Toolchain
 from winwheels.planning.locked_tools import toolchain_kit
 from winwheels.planning.placeholders import fill_toolchain
-from winwheels.planning.plan import Kit, Plan
+from winwheels.planning.plan import Kit, Plan, Toolkit
 from winwheels.system import files, places
 from winwheels.tools import allocator, cuda_toolkit, environment, kits, vcvars, venvs, visual_studio
 
-# A toolchain's `flags` are for its C and C++ compiler. nvcc reads these variables in every build.
-_NVCC = {
-    "NVCC_PREPEND_FLAGS": "--use-local-env",  # or nvcc runs vcvars again, without our SDK
-    "NVCC_APPEND_FLAGS": "-D_DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR -Xcompiler=/Brepro",
-}
-
 
 def activate(
-    toolchain: Toolchain, kit: Kit, home: Path, temp: Path, cuda: str = ""
+    toolchain: Toolchain, kit: Kit, home: Path, temp: Path, toolkit: Toolkit | None = None
 ) -> dict[str, str]:
     """The environment of a developer's prompt.
 
     Tools such as Inductor split `CXX` at spaces, so a compiler on `PATH` goes by its bare name.
     """
-    env = _with_whole_paths(toolchain, kit, home, temp, cuda)
+    env = _with_whole_paths(toolchain, kit, home, temp, toolkit)
     for name in ("CC", "CXX"):
         compiler = Path(env.get(name, ""))
         if " " not in str(compiler) or not compiler.exists():
@@ -40,7 +34,7 @@ def activate(
 
 
 def _with_whole_paths(
-    toolchain: Toolchain, kit: Kit, home: Path, temp: Path, cuda: str
+    toolchain: Toolchain, kit: Kit, home: Path, temp: Path, toolkit: Toolkit | None
 ) -> dict[str, str]:
     kits.install(kit)
     home.mkdir(parents=True, exist_ok=True)
@@ -51,8 +45,8 @@ def _with_whole_paths(
         # All of a user's compilers share one mspdbsrv.exe by default. Ours ends with our command,
         # which would fail another build's compiler.
         env["_MSPDBSRV_ENDPOINT_"] = f"winwheels-{files.digest(os.getpid(), temp)[:16]}"
-    if cuda:
-        env = cuda_toolkit.add_to(env, cuda) | _NVCC
+    if toolkit:
+        env = cuda_toolkit.add_to(env, toolkit)
     env = environment.with_path(env, (environment.expand(p, env) for p in toolchain.path))
     env |= {name.upper(): environment.expand(value, env) for name, value in toolchain.env.items()}
     if toolchain.toolset:
@@ -70,16 +64,21 @@ def _require_compiler(toolchain: Toolchain, env: dict[str, str]) -> None:
         )
 
 
+def _pinned(toolkit: Toolkit | None) -> list[Kit]:
+    return [toolkit.kit] if toolkit and toolkit.kit else []
+
+
 def tool_environment(plan: Plan) -> dict[str, str]:
     """Install all that a plan runs, and give an environment with none of the recipe's settings."""
-    kits.fetch(astuple(plan.kits), plan.smoke.packages, offline=plan.request.offline)
+    wanted = [*astuple(plan.kits), *_pinned(plan.toolkit)]
+    kits.fetch(wanted, plan.smoke.packages, offline=plan.request.offline)
     folders = plan.folders
     env = _with_whole_paths(
         plan.toolchain,
         plan.kits.toolchain,
         folders.home,
         files.fresh_folder(folders.temp),
-        plan.cuda,
+        plan.toolkit,
     )
     kits.install(plan.kits.tools)
     kits.install(plan.kits.openmp)
@@ -97,11 +96,13 @@ def build_environment(plan: Plan) -> dict[str, str]:
     return env | {name: environment.expand(value, env) for name, value in plan.env.items()}
 
 
-def activate_alone(toolchain: Toolchain, cuda: str = "", *, offline: bool) -> dict[str, str]:
+def activate_alone(
+    toolchain: Toolchain, toolkit: Toolkit | None = None, *, offline: bool
+) -> dict[str, str]:
     """A toolchain's environment outside any build."""
     kit, scratch = toolchain_kit(toolchain), places.claim_work() / "tmp"
-    kits.fetch([kit], offline=offline)
+    kits.fetch([kit, *_pinned(toolkit)], offline=offline)
     # These may hold placeholders that only a build can fill.
     toolchain = replace(toolchain, runtime=(), licenses=(), runtime_licenses={})
     toolchain = fill_toolchain(toolchain, {"toolchain": kit.prefix})
-    return activate(toolchain, kit, scratch, scratch, cuda)
+    return activate(toolchain, kit, scratch, scratch, toolkit)

@@ -11,7 +11,7 @@ from winwheels.formats import target
 from winwheels.planning.plan import Plan
 from winwheels.system import files
 from winwheels.tools.activate import tool_environment
-from winwheels.wheel import builder_paths, debug_info, expectations
+from winwheels.wheel import builder_paths, debug_info, expectations, nvidia_dlls
 from winwheels.wheel.dependencies import add_dependencies
 from winwheels.wheel.licences import add_licences
 from winwheels.wheel.relocate import relocate
@@ -38,7 +38,8 @@ def finish(plan: Plan, raw_name: str, content: Path) -> tuple[str, dict[str, str
     info = next(content.glob("*.dist-info"))
     add_licences(plan, info, env, vendored)
     imported = [stage.finished(n, "wheel").wheel for n in plan.needs if n.recipe in plan.imported]
-    add_dependencies(info / "METADATA", plan.wheel.requires, imported)
+    requires = [*plan.wheel.requires, *nvidia_dlls.depend_on(plan, content)]
+    add_dependencies(info / "METADATA", requires, imported)
     _check_holds(plan, content)
     return name, vendored
 

@@ -33,6 +33,10 @@ def of_compiler(plan: Plan) -> Inputs:
     }
     if toolchain.toolset:
         inputs["Visual Studio"] = _visual_studio(plan)
+    if plan.toolkit:
+        inputs["the CUDA toolkit"] = str(
+            plan.toolkit.kit.prefix if plan.toolkit.kit else plan.toolkit.folder
+        )
     for name, value in plan.env.items():
         inputs[f"variable {name}"] = value
     return inputs

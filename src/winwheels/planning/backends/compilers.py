@@ -5,6 +5,7 @@ from pathlib import Path
 
 from winwheels.formats.toolchain import Toolchain
 from winwheels.handover.drives import COMPILERS
+from winwheels.planning.backends import nvcc
 from winwheels.planning.plan import Plan
 
 # In the build tree:
@@ -23,11 +24,13 @@ def driver(toolchain: Toolchain) -> Path | None:
 def setup_files(plan: Plan) -> dict[str, str]:
     """site.json is for the build's Python, and backend.json for the toolchain's driver."""
     build = plan.folders.build
-    site = {
+    site: dict[str, object] = {
         "programs": _programs(plan),
         "record": "" if plan.is_under_wine else (build / RECORD).as_posix(),
         "failed": plan.drives.to_windows((build / FAILED_EXTENSIONS).as_posix()),
     }
+    if nvcc.is_launched(plan.request):
+        site["nvcc"] = nvcc.launcher(plan.kits, plan.folders)
     texts = {"site.json": json.dumps(site, indent=2)}
     if plan.is_under_wine:
         texts["backend.json"] = json.dumps(_for_driver(plan), indent=2)

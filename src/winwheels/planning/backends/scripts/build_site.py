@@ -43,6 +43,8 @@ def _users_flags(name: str, command: list[str]) -> list[str]:
 def _rewritten(command: list[str]) -> list[str]:
     settings = _settings()
     name = os.path.basename(command[0]).lower()
+    if name in ("nvcc", "nvcc.exe"):
+        return [*settings.get("nvcc", ()), *command]
     if name not in settings["programs"]:
         return command
     program, *flags = settings["programs"][name]
@@ -59,16 +61,25 @@ def _rewrite_rules(file: str) -> None:
     import subprocess
 
     def rule(found: re.Match[str]) -> str:
-        words = (
-            subprocess.list2cmdline([one]).replace("$", "$$") for one in _rewritten(["cl.exe"])
-        )
-        program, *flags = words
+        program, *flags = map(quoted, _rewritten(["cl.exe"]))
         return " ".join([found[1], program, found[2], *flags])
+
+    def quoted(word: str) -> str:
+        return subprocess.list2cmdline([word]).replace("$", "$$")
+
+    def cuda_rule(found: re.Match[str]) -> str:
+        launcher = " ".join(map(quoted, _settings().get("nvcc", ())))
+        return f"  pool = winwheels_cuda\n{found[1]} {launcher} {found[2]}"
 
     # Ninja's files are bytes, in whichever encoding their writer chose.
     with open(file, "r+", encoding="utf-8", errors="surrogateescape") as rules:
-        text, changes = re.subn(r"(?m)^( +command =) cl (.+)$", rule, rules.read())
-        if changes:
+        before = rules.read()
+        text = re.sub(r"(?m)^( +command =) cl (.+)$", rule, before)
+        if "nvcc" in _settings():
+            text, count = re.subn(r"(?m)^( +command =) (\$nvcc .+)$", cuda_rule, text)
+            if count:
+                text = f"pool winwheels_cuda\n  depth = {os.environ['WINWHEELS_NVCC_JOBS']}\n{text}"
+        if text != before:
             rules.seek(0)
             rules.write(text)
             rules.truncate()

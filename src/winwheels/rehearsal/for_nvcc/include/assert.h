@@ -1,0 +1,8 @@
+// As Microsoft has it, since NVIDIA's headers give _wassert to device code.
+#undef assert
+extern "C" void __cdecl _wassert(const wchar_t *, const wchar_t *, unsigned);
+#ifdef NDEBUG
+#define assert(x) ((void)0)
+#else
+#define assert(x) (void)(!!(x) || (_wassert(L"" #x, L"" __FILE__, __LINE__), 0))
+#endif

@@ -1,0 +1,118 @@
+"""Users' own CUDA recipes, compiled by NVIDIA's nvcc.exe under Wine."""
+
+import zipfile
+
+import pytest
+from support import nvidia
+
+pytestmark = [pytest.mark.builds, pytest.mark.xdist_group("rehearsal")]
+
+ASKED = "8.6;9.0a;12.0f+PTX"
+TARGETS = {"sm_86", "sm_90a", "sm_120f", "compute_120f"}
+WITH_CMAKE = {
+    "LICENSE": "Free to use.\n",
+    "CMakeLists.txt": """\
+cmake_minimum_required(VERSION 3.26)
+project(hello CXX CUDA)
+add_library(hello SHARED total.cu)
+target_compile_features(hello PRIVATE cuda_std_17)
+add_library(hidden STATIC hidden.cu)
+install(TARGETS hello hidden RUNTIME DESTINATION bin ARCHIVE DESTINATION lib)
+""",
+    "total.cu": """\
+#include <cub/block/block_reduce.cuh>
+#include <string>
+namespace {
+__global__ void total(const float *in, float *out) {
+  __shared__ cub::BlockReduce<float, 128>::TempStorage room;
+  *out = cub::BlockReduce<float, 128>(room).Sum(std::exp(in[threadIdx.x]));
+}
+}
+extern "C" __declspec(dllexport) const char *launch() {
+  total<<<1, 128>>>(nullptr, nullptr);
+  static std::string said = __FILE__ + std::string(cudaGetLastError() ? " has no GPU" : " ran");
+  return said.c_str();
+}
+""",
+    # nvcc finds no name in this file by which to tell it from others.
+    "hidden.cu": "namespace { __device__ int counter; __global__ void count() { ++counter; } }\n",
+}
+SMOKE = """\
+import ctypes, hello
+
+def test_the_launch_fails_for_want_of_a_driver():
+    launch = ctypes.CDLL(str(hello.dll_dir / "hello.dll")).launch
+    launch.restype = ctypes.c_char_p
+    assert launch().replace(b"\\\\", b"/") == b"w/t/src/total.cu has no GPU"
+"""
+
+
+def test_each_binary_has_exactly_the_targets_and_the_same_bytes_in_any_folder(project):
+    def rehearsed(name, env=""):
+        top = f'build = "cmake"\ndistribution = "hello"\n[[when]]\ncuda = true\n{env}'
+        project.recipe(WITH_CMAKE, name=name, top=top)
+        project.write(f"recipes/{name}/smoke/test_launch.py", SMOKE)
+        return project.ok(f"rehearse:{name}", "--cuda", "13.0", "--cuda-arch", ASKED, "--json").json
+
+    anew = 'env = { CCACHE_RECACHE = "1" }'
+    first, second, warm = rehearsed("hello", anew), rehearsed("twin", anew), rehearsed("third")
+    assert (first["tools"]["cuda"], first["tools"]["cuda_toolkit"]) == ("13.0", "pinned")
+    assert not any("cublas" in name for name in first["inputs"]["packages"]["cuda"])
+    assert first["wheel"]["sha256"] == second["wheel"]["sha256"] == warm["wheel"]["sha256"]
+    assert second["compile"]["cache"]["misses"] >= 2
+    assert (warm["compile"]["cache"]["hits"] >= 2, warm["compile"]["cache"]["misses"]) == (True, 0)
+
+    (work,) = project.work.glob("rehearsal/ww/hello-*")
+    made = [*work.glob("t/b/**/*.cu.obj"), work / "t/b/hello.dll", work / "t/b/hidden.lib"]
+    assert len(made) == 4
+    for path in made:
+        (facts,) = project.run("inspect", path, "--json").json["files"][0]["binaries"].values()
+        assert set(facts["gpu"]["targets"]) == nvidia.targets_by_cuobjdump(path) == TARGETS, path
+
+
+WITH_SETUPTOOLS = {
+    "LICENSE": "Free to use.\n",
+    "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "setuptools.build_meta"\n',
+    "setup.py": """\
+import os, subprocess
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+class WithKernel(build_ext):
+    def run(self):
+        subprocess.check_call(["nvcc", "-c", "kernel.cu", "-o", "kernel.obj", "-arch=sm_86", "-Xcompiler", "/MD"])
+        super().run()
+
+headers = [os.path.join(os.environ["CUDA_PATH"], "include")]
+module = Extension("hello._jpeg", ["jpeg.c"], headers, libraries=["cudart", "nvjpeg"], extra_objects=["kernel.obj"])
+setup(name="hello", version="1.0", packages=["hello"], ext_modules=[module], cmdclass={"build_ext": WithKernel})
+""",
+    "hello/__init__.py": '"""Says hello."""\nfrom __future__ import annotations\nfrom ._jpeg import major\n',
+    "kernel.cu": 'namespace { __global__ void nothing() {} }\nextern "C" void launch() { nothing<<<1, 1>>>(); }\n',
+    "jpeg.c": """\
+#include <Python.h>
+#include <nvjpeg.h>
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_jpeg"};
+PyMODINIT_FUNC PyInit__jpeg(void) {
+  int major = 0;
+  nvjpegGetProperty(MAJOR_VERSION, &major);
+  PyObject *module = PyModule_Create(&definition);
+  PyModule_AddIntConstant(module, "major", major);
+  return module;
+}
+""",
+}
+
+
+def test_a_module_that_links_a_library_depends_on_nvidias_wheel_and_finds_its_dll(project):
+    project.recipe(WITH_SETUPTOOLS, top='[[when]]\ncuda = true\ncuda-libraries = ["nvjpeg"]')
+    check = "import hello\nassert (hello.major, hello.__doc__) == (13, 'Says hello.')\n"
+    project.write("recipes/hello/smoke/test_library.py", check)
+    flags = ["--cuda", "13.0", "--cuda-arch", "8.6", "--out", "out", "--json"]
+    manifest = project.ok("rehearse:hello", *flags).json
+    cache = manifest["compile"]["cache"]
+    assert cache["hits"] + cache["misses"] == 2  # the kernel too
+    with zipfile.ZipFile(project.folder / "out" / manifest["wheel"]["name"]) as wheel:
+        (metadata,) = (name for name in wheel.namelist() if name.endswith("/METADATA"))
+        assert b"Requires-Dist: nvidia-nvjpeg<14,>=13.0.1.86\n" in wheel.read(metadata)
+        assert not [name for name in wheel.namelist() if "nvjpeg" in name]
