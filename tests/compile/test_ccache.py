@@ -88,6 +88,8 @@ add_library(headers INTERFACE IMPORTED)
 target_include_directories(headers INTERFACE ${CMAKE_SOURCE_DIR}/sub/../include)
 add_library(linked OBJECT name.c)
 target_link_libraries(linked PRIVATE headers)
+add_library(single OBJECT single.c)
+set_property(SOURCE single.c PROPERTY INCLUDE_DIRECTORIES ${CMAKE_SOURCE_DIR}/sub/../include)
 add_subdirectory(sub)
 """
 WITH_FLAG = """\
@@ -98,6 +100,7 @@ add_library(flagged OBJECT ../name.c)
 
 def test_with_clang_cl_a_file_has_the_same_name_with_and_without_the_cache(project, hello):
     source = SOURCE | {"sub/CMakeLists.txt": WITH_FLAG, "add.c": "#include <temporary.h>\n"}
+    source["single.c"] = source["name.c"]
     source["CMakeLists.txt"] += CLIMBING
 
     def objects(folder, top):
@@ -107,7 +110,7 @@ def test_with_clang_cl_a_file_has_the_same_name_with_and_without_the_cache(proje
         return misses, [path.read_bytes() for path in paths]
 
     misses, cached = objects("first", "")
-    assert misses == len(cached) == 5
+    assert misses == len(cached) == 6
     assert objects("second", 'env = { CCACHE_DISABLE = "1" }') == (0, cached)
 
 

@@ -1,5 +1,6 @@
 """Users' own CUDA recipes, compiled by NVIDIA's nvcc.exe under Wine."""
 
+import re
 import zipfile
 
 import pytest
@@ -59,8 +60,10 @@ def test_each_binary_has_exactly_the_targets_and_the_same_bytes_in_any_folder(pr
     assert (first["tools"]["cuda"], first["tools"]["cuda_toolkit"]) == ("13.0", "pinned")
     assert not any("cublas" in name for name in first["inputs"]["packages"]["cuda"])
     assert first["wheel"]["sha256"] == second["wheel"]["sha256"] == warm["wheel"]["sha256"]
-    assert second["compile"]["cache"]["misses"] >= 2
-    assert (warm["compile"]["cache"]["hits"] >= 2, warm["compile"]["cache"]["misses"]) == (True, 0)
+    for name, compiled in (("twin", ["hidden.cu", "total.cu"]), ("third", [])):
+        (log,) = project.work.glob(f"rehearsal/ww/{name}-*/logs/compile.log")
+        # nvcc prints the name of each file that it compiles.
+        assert sorted(re.findall(r"(?m)^\w+\.cu$", log.read_text())) == compiled
 
     (work,) = project.work.glob("rehearsal/ww/hello-*")
     made = [*work.glob("t/b/**/*.cu.obj"), work / "t/b/hello.dll", work / "t/b/hidden.lib"]

@@ -51,6 +51,7 @@ static_assert(std::is_same_v<decltype(std::div(1LL, 1LL)), lldiv_t>);
 thread_local std::string name(40, 'x');
 void greet(std::ostream& out) {
   static const std::string greeting = "hello " + std::to_string(name.size());
+#pragma omp parallel num_threads(2)
   SymGetOptions();
   bool (std::locale::*volatile differs)(const std::locale&) const = &std::locale::operator!=;
   if ((out.getloc().*differs)(std::locale::classic())) return;

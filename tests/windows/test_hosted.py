@@ -23,7 +23,7 @@ pytestmark = pytest.mark.windows
 FORWARD = "import subprocess, sys\nsys.exit(subprocess.call({!r} + sys.argv[1:]))"
 RUNTIME = "int _DllMainCRTStartup(void) { return 1; }\nint mainCRTStartup(void) { return 0; }\n"
 RUNTIME += "unsigned long long __security_cookie;\nvoid __security_check_cookie(void) {}\n"
-LIBRARIES = "msvcrt msvcrtd libcmt oldnames kernel32 user32 gdi32 winspool shell32 ole32 oleaut32 uuid comdlg32 advapi32"
+LIBRARIES = "msvcrt msvcrtd libcmt oldnames kernel32 user32 gdi32 winspool shell32 ole32 oleaut32 uuid comdlg32 advapi32 libomp"
 # With these names, the link command is far beyond cmd.exe's 8,191 characters.
 MANY_OBJECTS = """
 foreach(number RANGE 1 300)

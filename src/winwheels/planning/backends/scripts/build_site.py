@@ -50,11 +50,7 @@ def _rewritten(command: list[str]) -> list[str]:
     program, *flags = settings["programs"][name]
     if name == "cl.exe" and settings["record"]:
         _write(settings["record"], program)
-    words = [*command[1:], *_users_flags(name, command)]
-    # cl names OpenMP's runtime in the object, so that no project gives it to the linker.
-    if "clang-cl" in program and any(re.fullmatch(r"[-/]openmp(:\w+)?", word) for word in words):
-        flags += ["-Xclang", "--dependent-lib=libomp"]
-    return [program, *words, *flags]
+    return [program, *command[1:], *_users_flags(name, command), *flags]
 
 
 def _rewrite_rules(file: str) -> None:
