@@ -5,7 +5,6 @@ The backend, CMake, Meson and Ninja run there, so whatever a project asks gets W
 
 import json
 import os
-import shlex
 import shutil
 import sys
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from winwheels.handover.drives import COMPILERS, TOOLS, WORK
 from winwheels.planning.backends import compilers
 from winwheels.planning.locked_tools import llvm_kit
 from winwheels.planning.plan import Plan
-from winwheels.system import files
+from winwheels.system import files, process
 from winwheels.tools import allocator, kits, venvs, wine, wine_pool
 from winwheels.tools.environment import expand
 
@@ -49,9 +48,7 @@ def windows_tools(plan: Plan, env: dict[str, str]) -> Iterator[dict[str, str]]:
 def _counted(windows: wine.Windows, prefix: Path) -> Path:
     """A script that starts Wine so that the manifest gets the cost of the build."""
     script = prefix / "counted-wine"
-    words = [sys.executable, "-IS", reaper.__file__, *windows.launcher]
-    files.write(script, f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
-    script.chmod(0o755)
+    process.write_launcher(script, [sys.executable, "-IS", reaper.__file__, *windows.launcher])
     return script
 
 

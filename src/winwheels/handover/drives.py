@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 WORK, TOOLS = "X:", "Y:"  # letters that end no flag's name, as T does in /OUT:
 COMPILERS = "C:/compilers"  # cl.exe, link.exe and the like, for builds without CMake
-_END_OF_NAME = r"(?![\w.+~-])"  # so that /work/a is not found in /work/a-quick
+END_OF_NAME = r"(?![\w.+~-])"  # so that /work/a is not found in /work/a-quick
 
 
 class Drives:
@@ -39,7 +39,7 @@ class Drives:
             return by_name[name] + re.sub(r"\\+", "/", found["rest"] or "")
 
         rest = r"""(?P<rest>[/\\](?:\\(?!")|[^\s"';=,\\])*)"""
-        return re.sub(rf"(?i)(?P<start>{start})(?:{rest}|(?<!:){_END_OF_NAME})", path, text)
+        return re.sub(rf"(?i)(?P<start>{start})(?:{rest}|(?<!:){END_OF_NAME})", path, text)
 
 
 def _replaced(text: str, old: str, new: str, slash: str) -> str:
@@ -47,4 +47,4 @@ def _replaced(text: str, old: str, new: str, slash: str) -> str:
         is_bare_drive = new.endswith(":") and not text.startswith(slash, found.end())
         return new + slash if is_bare_drive else new  # X: alone is a drive's current folder
 
-    return re.sub(re.escape(old) + _END_OF_NAME, name, text)
+    return re.sub(re.escape(old) + END_OF_NAME, name, text)

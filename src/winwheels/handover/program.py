@@ -1,6 +1,5 @@
 """Makes our two Windows programs, and sets a Wine prefix up for them."""
 
-import shlex
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -55,7 +54,5 @@ def direct_calls(drive_c: Path, taker: ModuleType, *arguments: str | Path) -> No
     """Each call then runs `taker.main`, with the call's file as its last argument."""
     files.fresh_folder(drive_c / "handover" / "calls")
     packages = Path(__file__).parents[2]
-    words = [sys.executable, "-IS", "-c", _MAIN.format(taker.__name__), packages, *arguments]
-    script = drive_c / "handover" / "run"
-    files.write(script, f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$1"\n')
-    script.chmod(0o755)
+    start = [sys.executable, "-IS", "-c", _MAIN.format(taker.__name__)]
+    process.write_launcher(drive_c / "handover" / "run", [*start, packages, *arguments])

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from winwheels.handover.call import Call, in_any_case, sets_macro, split
+from winwheels.handover.drives import END_OF_NAME
 
 INSTALLATION = "Program Files/Microsoft Visual Studio/2022/StandIn"
 TOOLSET, SDK = "14.44.35207", "10.0.26100.0"
@@ -71,8 +72,7 @@ class Paths:
         text = text.replace("\\", "/")
         text = _DRIVE.sub(lambda drive: f"{self.drives}/{drive[0].upper()}", text)
         work = re.escape(f"{self.drives}/{self.windows_work}")
-        # Not where it only begins the name of another folder.
-        return re.sub(rf"{work}(?![\w.+~-])", lambda _: str(self.work), text)
+        return re.sub(work + END_OF_NAME, lambda _: str(self.work), text)
 
     def existing(self, text: str) -> str:
         """As `to_linux`, and a path at its end gets the letter case that it has on disk."""

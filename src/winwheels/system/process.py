@@ -17,7 +17,7 @@ import psutil
 
 from winwheels import console
 from winwheels.errors import MachineError
-from winwheels.system import job_object
+from winwheels.system import files, job_object
 
 Command = Sequence[str | Path] | str  # a string is a finished Windows command line
 Environment = Mapping[str, str]
@@ -37,6 +37,12 @@ class Finished(NamedTuple):
 
 def show(command: Command) -> str:
     return command if isinstance(command, str) else shlex.join(map(str, command))
+
+
+def write_launcher(script: Path, command: Command) -> None:
+    """For a Linux program that takes one path where we have several words. It adds its own."""
+    files.write(script, f'#!/bin/sh\nexec {show(command)} "$@"\n')
+    script.chmod(0o755)
 
 
 @contextlib.contextmanager

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import sys
 from collections import Counter
@@ -13,7 +12,7 @@ from winwheels import console
 from winwheels.compile import ccache
 from winwheels.errors import MachineError, UsageError
 from winwheels.planning.plan import Kit, Plan
-from winwheels.system import files, places
+from winwheels.system import files, places, process
 from winwheels.tools.host_packages import how_to_install
 from winwheels.wording import count
 
@@ -101,9 +100,7 @@ class WorkerPool:
         script = self._folder / SCRIPT.name
         files.write(script, SCRIPT.read_bytes())
         send = self._folder / "send"  # a plain path: ccache splits its prefix at spaces
-        start = shlex.join([sys.executable, "-IS", str(script), "send"])
-        files.write(send, f'#!/bin/sh\nexec {start} "$@"\n')
-        send.chmod(0o755)
+        process.write_launcher(send, [sys.executable, "-IS", script, "send"])
         hosts = []
         for host, port, slots in self._workers:
             if host == "localhost":  # to distcc, that name means "do not send"

@@ -2,7 +2,6 @@
 
 import ipaddress
 import os
-import shlex
 import shutil
 import stat
 import sys
@@ -58,11 +57,18 @@ def _write_command(folder: Path, job_folder: Path, compiler: Kit, python: Kit) -
     script = folder / client.SCRIPT.name
     command = folder / client.command_name(compiler)
     command_list = folder / "commands"
-    words = [kits.interpreter(python), "-IS", script, "serve", compiler.prefix, job_folder]
+    words: list[str | Path] = [
+        kits.interpreter(python),
+        "-IS",
+        script,
+        "serve",
+        compiler.prefix,
+        job_folder,
+    ]
     files.write(script, client.SCRIPT.read_bytes())
-    files.write(command, f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
+    process.write_launcher(command, words)
     files.write(command_list, f"{command}\n")
-    for path in (script, command, command_list):
+    for path in (script, command_list):
         path.chmod(0o755)
     return command_list
 

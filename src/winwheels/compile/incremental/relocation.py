@@ -9,12 +9,12 @@ from pathlib import Path
 
 from winwheels import console
 from winwheels.compile.incremental import ninja
+from winwheels.handover.drives import END_OF_NAME
 from winwheels.planning.plan import Plan
 from winwheels.system import files, places, process
 from winwheels.workdir import source_tree, stage
 
 _NOTE = "winwheels-place.json"
-_END_OF_NAME = rb"(?![\w.+~-])"  # so that /work/a is not found in /work/a-quick
 
 
 def _here(plan: Plan) -> list[str]:
@@ -42,7 +42,7 @@ def rewriter(old: list[str], new: list[str]) -> ninja.Rewrite:
     longest_first = sorted(table, key=len, reverse=True)  # one path may lie inside the other
     any_path = b"|".join(map(re.escape, longest_first))
     flags = re.IGNORECASE if ignores_case else re.NOFLAG
-    pattern = re.compile(b"(?:" + any_path + b")" + _END_OF_NAME, flags)
+    pattern = re.compile(b"(?:" + any_path + b")" + END_OF_NAME.encode(), flags)
 
     def rewrite(data: bytes) -> bytes:
         folded = fold(data)

@@ -13,7 +13,9 @@ import os
 import re
 import subprocess
 import sys
+import time
 import zipfile
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -33,7 +35,7 @@ def _portable(text: str) -> str:
     return _ANY_SPELLING.sub(_MARK, text)
 
 
-def _digest(*parts: str | bytes) -> str:
+def _digest(*parts: str) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
@@ -74,56 +76,67 @@ def _map_paths() -> None:
 class _Cache:
     """An entry is named for the command, and for the contents of all that the compile read."""
 
-    def __init__(self, nvcc: str, words: list[str], more: list[str]) -> None:
-        self.command = [nvcc, *words, *more]
-        self.object, self.depfile = Path(_value(words, _OUTPUT)), Path(_value(words, _DEPFILE))
-        option_files = _value(words, ("--options-file", "-optf")).split(",")
-        facts = [*self.command, str(Path.cwd()), os.environ["WINWHEELS_NVCC_TOOLS"]]
+    def __init__(self, command: list[str]) -> None:
+        self.command, self.started = command, time.time()
+        self.object, self.depfile = Path(_value(command, _OUTPUT)), Path(_value(command, _DEPFILE))
+        option_files = _value(command, ("--options-file", "-optf")).split(",")
+        facts = [*command, str(Path.cwd()), os.environ["WINWHEELS_NVCC_TOOLS"]]
         facts += [os.environ.get(name, "") for name in _VARIABLES]
         facts += [Path(name).read_text("latin-1") for name in option_files if name]
         self.key = _digest(*map(_portable, facts))
+        # Without this empty file, a first build would list every file's headers twice.
+        self.was_seen = self._path(self.key)
 
     @staticmethod
     def _path(key: str) -> Path:
         return Path(os.environ["CCACHE_DIR"], key[0], key[1], f"{key[2:]}.nvcc")
 
-    def _entry(self, depfile: Path) -> Path:
-        listed = os.fsdecode(depfile.read_bytes()).partition(" : ")[2].replace("\\ ", "\0")
-        digests = set()
-        for word in listed.split():
-            if word != "\\":
-                with open(word.replace("\0", " "), "rb") as file:
-                    digests.add(_digest(_portable(word), file.read()))
-        return self._path(_digest(self.key, *sorted(digests)))
+    def _inputs(self) -> list[str]:
+        listed = (
+            self.depfile.read_text("locale", "surrogateescape")
+            .partition(" : ")[2]
+            .replace("\\ ", "\0")
+        )
+        return sorted(
+            {word.replace("\0", " ") for word in listed.split() if word != "\\"}, key=_portable
+        )
+
+    def _entry(self) -> Path:
+        facts = [self.key]
+        for name in self._inputs():
+            with open(name, "rb") as file:
+                facts += [_portable(name), hashlib.sha256(file.read()).hexdigest()]
+        return self._path(_digest(*facts))
 
     def restore(self) -> bool:
         """nvcc lists the headers anew, so one that now hides another counts too."""
-        if "CCACHE_RECACHE" in os.environ or not self._path(self.key).exists():
+        if "CCACHE_RECACHE" in os.environ or not self.was_seen.exists():
             return False
         command = _without(self.command, _COMPILE | _WITH_DEPFILE, _OUTPUT + _DEPFILE)
         target = [] if "-MT" in command else ["-MT", str(self.object)]
         listing = [*command, "-M", *target, "-MF", str(self.depfile)]
-        if subprocess.run(listing, capture_output=True, check=False).returncode != 0:
-            return False
-        entry = self._entry(self.depfile)
-        try:
+        with suppress(OSError, zipfile.BadZipFile, subprocess.CalledProcessError):
+            subprocess.run(listing, capture_output=True, check=True)
+            entry = self._entry()
             with zipfile.ZipFile(entry) as archive:
                 self.object.write_bytes(archive.read("object"))
-        except (FileNotFoundError, zipfile.BadZipFile):
-            return False
-        for used in (entry, self._path(self.key)):
-            used.touch()
-        return True
+            entry.touch()
+            self.was_seen.touch()
+            return True
+        return False
 
     def store(self) -> None:
-        entry, marker = self._entry(self.depfile), self._path(self.key)
-        for path in (entry, marker):
-            path.parent.mkdir(parents=True, exist_ok=True)
-        partial = entry.with_suffix(f".{os.getpid()}")
-        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            archive.write(self.object, "object")
-        partial.replace(entry)
-        marker.touch()  # without it, a first build would list every file's headers twice
+        with suppress(OSError):  # a full disk must not fail a compile that has succeeded
+            entry = self._entry()
+            if any(os.stat(name).st_mtime > self.started for name in self._inputs()):
+                return  # nvcc may have read it before it was saved
+            for path in (entry, self.was_seen):
+                path.parent.mkdir(parents=True, exist_ok=True)
+            partial = entry.with_suffix(f".{os.getpid()}")
+            with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+                archive.write(self.object, "object")
+            partial.replace(entry)
+            self.was_seen.touch()
 
 
 def _note(result: str) -> None:
@@ -132,21 +145,17 @@ def _note(result: str) -> None:
 
 
 def _compile(nvcc: str, words: list[str], source: str) -> int:
-    more = _for_any_folder(source)
     _map_paths()
-    if (
-        "CCACHE_DIR" not in os.environ
-        or _NOT_CACHED.intersection(words)
-        or not _value(words, _OUTPUT)
-    ):
-        return subprocess.call([nvcc, *words, *more])
+    command, output = [nvcc, *words, *_for_any_folder(source)], _value(words, _OUTPUT)
+    if "CCACHE_DIR" not in os.environ or _NOT_CACHED.intersection(words) or not output:
+        return subprocess.call(command)
     if not _value(words, _DEPFILE):
-        words = [*words, "-MD", "-MF", f"{_value(words, _OUTPUT)}.d"]
-    cache = _Cache(nvcc, words, more)
+        command += ["-MD", "-MF", f"{output}.d"]
+    cache = _Cache(command)
     if cache.restore():
         _note("direct_cache_hit")
         return 0
-    code = subprocess.call(cache.command)
+    code = subprocess.call(command)
     if code == 0:
         cache.store()
         _note("cache_miss")
