@@ -31,8 +31,8 @@ REPORT = {
 
 def test_a_manifest_has_no_secret_or_folder_of_a_define():
     defines = {"API_TOKEN": "s3", "FROM": "https://me:s3@example.org/a?k=s3", "DIR": "/home/s3/z"}
-    flags = publish._dev_flags(Request(defines=defines | {"USE_TOKENIZER": "ON"}))
-    assert "s3" not in " ".join(flags) and flags[2:] == ["-D DIR=.../z", "-D USE_TOKENIZER=ON"]
+    flags = publish._dev_flags(Request(defines=defines | {"USE_TOKENIZER": "ON", "DB_PASS": "s3"}))
+    assert "s3" not in " ".join(flags) and flags[2:4] == ["-D DIR=.../z", "-D USE_TOKENIZER=ON"]
 
 
 def test_a_wheel_gives_way_to_its_own_rebuild_and_to_no_other_build(project):

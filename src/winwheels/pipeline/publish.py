@@ -18,6 +18,7 @@ from winwheels.formats.request import Request
 from winwheels.formats.source import Source
 from winwheels.planning.plan import File, Plan
 from winwheels.system import files
+from winwheels.system.credentials import SECRET_NAME
 from winwheels.version import version
 from winwheels.workdir.stage import Inputs, Outcome, Stage, finished
 
@@ -25,9 +26,6 @@ from winwheels.workdir.stage import Inputs, Outcome, Stage, finished
 _BUILD = ("recipe", "version", "variant", "quick", "debug_info", "toolchain", "cuda", "cuda_archs")
 # The folders of an absolute path, at the start of a value or behind a flag such as -I.
 _FOLDERS = re.compile(r"""((?:^|[\s;=,"'])(?:-[A-Za-z]+?|/I)??)(?:[A-Za-z]:)?[\\/][^;]*[\\/]""")
-_SECRET_NAME = re.compile(
-    r"(?i)(token|secret|passw(or)?d|credentials?|api.?key|_key|_auth)(?![a-z])"
-)
 
 
 def _pin(source: Source) -> model.Pin:
@@ -48,7 +46,7 @@ def _public_value(name: str, value: str) -> str:
     """Of a path only its last part, of a URL no login, and of a secret nothing."""
     from winwheels.fetch.download import public
 
-    if _SECRET_NAME.search(name):
+    if SECRET_NAME.search(name):
         return "..."
     return _FOLDERS.sub(r"\1.../", public(value) if "://" in value else value)
 
