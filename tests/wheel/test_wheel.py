@@ -159,14 +159,19 @@ def test_an_extension_builds_on_a_recipe_that_it_needs_and_gets_its_runtime(proj
     assert "reason: users bring it" in project.ok("audit:hello").err
 
 
-def test_a_smoke_test_that_hangs_or_crashes_fails(project):
+def test_a_smoke_test_that_hangs_crashes_or_fails_in_a_subfolder_fails(project):
     project.recipe(sources.PLAIN, top=CMAKE + "smoke-limit = 8")
     project.write(
         "recipes/hello/smoke/a.py", "import time\ndef test_hangs():\n    time.sleep(300)\n"
     )
     project.write("recipes/hello/smoke/b.py", "import os\ndef test_vanishes():\n    os._exit(0)\n")
     project.write("recipes/hello/smoke/c.py", "import ctypes\nctypes.CDLL('msvcp140.dll')\n")
+    project.write("recipes/hello/smoke/_shared.py", "two = 2\n")
+    project.write("recipes/hello/smoke/data/setup.py", "raise SystemExit(1)\n")
+    below = "from _shared import two\ndef test_below():\n    assert two == 3\n"
+    project.write("recipes/hello/smoke/deep/er/test_d.py", below)
     message = project.fails("smoke:hello")
+    assert "deep/er/test_d.py::test_below: AssertionError" in message and "setup.py" not in message
     assert "a.py::test_hangs: it ran for more than 8 s" in message
     assert "b.py::test_vanishes: Python ended with exit code 0" in message
     assert "c.py: FileNotFoundError" in message  # Wine's own copy does not count

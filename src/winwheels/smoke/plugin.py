@@ -55,9 +55,10 @@ class Recorder:
 class Script(Recorder):
     """Runs one file as `__main__`, and then its tests. A file with none is itself a test."""
 
-    def __init__(self, results: Path, file: Path, pytest_folder: Path) -> None:
+    def __init__(self, results: Path, file: Path, root: Path, pytest_folder: Path) -> None:
         super().__init__(results)
         self.file, self.pytest_folder = file, pytest_folder
+        self.script = file.relative_to(root).as_posix()  # two subfolders may have a test_io.py
         self.is_loaded = False
 
     def record(self, name: str, result: str, detail: str = "") -> None:
@@ -66,26 +67,26 @@ class Script(Recorder):
         super().record(name, result, detail)
 
     def file_name(self, in_node_id: str) -> str:
-        return self.file.name
+        return self.script
 
     def load(self, config: pytest.Config) -> types.ModuleType:
         """Gives the module to collect tests from, which is empty if the script broke off."""
         module = sys.modules["__main__"] = types.ModuleType("__main__")
         module.__file__ = str(self.file)
         sys.argv[:] = [str(self.file)]
-        self.record(self.file.name, "started")
+        self.record(self.script, "started")
         try:
             source = self.file.read_bytes()
             tree = ast.parse(source, self.file)
             rewrite_asserts(tree, source, str(self.file), config)
             exec(compile(tree, self.file, "exec", dont_inherit=True), vars(module))
         except (unittest.SkipTest, pytest.skip.Exception) as reason:
-            self.record(self.file.name, "not run", str(reason))
+            self.record(self.script, "not run", str(reason))
             return types.ModuleType("nothing")
         except BaseException as error:
             if not _is_clean_exit(error):
                 traceback.print_exc()
-                self.record(self.file.name, "failed", _describe(error))
+                self.record(self.script, "failed", _describe(error))
                 return types.ModuleType("nothing")
         self.is_loaded = True
         return module
@@ -112,18 +113,18 @@ class Script(Recorder):
         text = str(warning_message.message)
         passed_over = _NOT_COLLECTED.match(text)
         if passed_over and Path(warning_message.filename) == self.file:
-            name = f"{self.file.name}::{passed_over['name']}"
+            name = f"{self.script}::{passed_over['name']}"
             self.record(name, "failed", text.partition(" (from")[0])
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if not self.is_loaded:
             return
         if session.items:
-            self.record(self.file.name, "loaded")
+            self.record(self.script, "loaded")
         elif _TEST_DEFINITION.search(self.file.read_bytes()):
-            self.record(self.file.name, "not run", "pytest finds none of the tests that it defines")
+            self.record(self.script, "not run", "pytest finds none of the tests that it defines")
         else:
-            self.record(self.file.name, "passed")
+            self.record(self.script, "passed")
         for item in session.items:  # this stands only for a test that never starts
             self.record(self.name(item.nodeid), "not run", "an earlier test ended the run")
 

@@ -37,9 +37,9 @@ def main(script: Path, pytest_folder: Path, results: Path) -> None:
     sys.path.insert(0, str(pytest_folder))
     import pytest  # only now can it be found
 
-    plugin = _load_plugin().Script(results, script, pytest_folder)
-    sys.path.insert(1, str(script.parent))
     root = Path.cwd() if Path.cwd() in script.parents else script.parent
+    plugin = _load_plugin().Script(results, script, root, pytest_folder)
+    sys.path[1:1] = dict.fromkeys([str(script.parent), str(root)])
     words = [*_OPTIONS, "--rootdir", str(root), "--confcutdir", str(root), str(script)]
     code = pytest.main(words, [plugin])
     # Failures are in the results. Only a run that broke off shows in the exit code.

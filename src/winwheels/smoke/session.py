@@ -33,9 +33,10 @@ from winwheels.wording import count
 from winwheels.workdir import user_files
 
 _WITH_COMPILER = "with-compiler/"
-# Files of a recipe's smoke/ folder. A name that begins with _ is for the scripts to import.
+# Files of a recipe's smoke/ folder. A name that begins with _ is for the scripts to import, and
+# another subfolder may also hold their data.
 _SCRIPT = re.compile(rf"({_WITH_COMPILER})?(?!conftest\.py)[^_./][^/]*\.py", re.IGNORECASE)
-_TEST_IN_SUBFOLDER = re.compile(r"[^_].*/test[^/]*\.py")
+_TEST_IN_SUBFOLDER = re.compile(r"([^_./][^/]*/)+(test[^/]*|[^_./][^/]*_test)\.py", re.IGNORECASE)
 # pytest's arguments come from a file, since a command line of Windows holds only so many paths.
 _PYTEST = (
     "import json, pathlib, runpy, sys; "
@@ -227,18 +228,15 @@ def _out_of_reach(plan: Plan, results: list[Result]) -> Iterator[None]:
 def _run_scripts(python: Installation) -> list[Result]:
     results = []
     for file in python.plan.smoke.files:
-        if _SCRIPT.fullmatch(file.name):
+        if _SCRIPT.fullmatch(file.name) or _TEST_IN_SUBFOLDER.fullmatch(file.name):
             results += _run_script(python, file.name)
-        elif _TEST_IN_SUBFOLDER.fullmatch(file.name):
-            results.append(not_run(file.name, "tests in subfolders are not run"))
     return results
 
 
-def _run_script(python: Installation, script: str) -> list[Result]:
+def _run_script(python: Installation, name: str) -> list[Result]:
     plan, folder = python.plan, python.folder
-    name = Path(script).name
     env = None
-    if script.startswith(_WITH_COMPILER):
+    if name.lower().startswith(_WITH_COMPILER):
         if plan.toolchain.host != "windows" or places.HOST != "windows":
             return [not_run(name, "it needs a compiler that runs on Windows")]
         temp = folder / "tmp"
@@ -247,7 +245,7 @@ def _run_script(python: Installation, script: str) -> list[Result]:
     results_file = folder / "script.results"
     files.remove(results_file)
     limit = TimeLimit(results_file, SET_UP_LIMIT, plan.smoke.limit, for_each_test=False)
-    words = [folder / "tests" / script, plan.kits.smoke_pytest.prefix, results_file]
+    words = [folder / "tests" / name, plan.kits.smoke_pytest.prefix, results_file]
     code = python.python(python.exe, folder / "runner.py", *words, limit=limit, env=env)
     results = read_results(results_file)
     has_failed_to_load = name in results and results[name]["result"] == "failed"
