@@ -71,7 +71,7 @@ def test_every_kind_of_module_and_library(project, llvm):
     project.recipe({"a": ""})
     plan = make_plan(Request(recipe="hello", python="3.12"), this_machine())
 
-    with session.installed(plan, path, [], []) as installed:
+    with session.installed(plan, path, []) as installed:
         accepted = []
         for file, said in zip(broken, ("PyInit_m", "'packaging'", "not find module"), strict=True):
             last = imports.check(installed, path)[-1]

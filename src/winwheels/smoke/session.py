@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from winwheels.errors import SmokeError, UsageError
+from winwheels.errors import MachineError, SmokeError, UsageError
 from winwheels.formats.lock import project_of
 from winwheels.planning.plan import Plan
 from winwheels.smoke import consumer, imports, runner
@@ -60,11 +60,10 @@ def smoke(
     `redist` lends Microsoft's C++ runtime. A retest gives `prebuilt`, which holds the programs of
     smoke/CMakeLists.txt, for a machine that cannot run the plan's toolchain.
     """
-    results: list[Result] = []
     with failed_checks.recorded(
         plan, wheel, files.sha256_of(wheel), "retest" if prebuilt else "smoke"
     ):
-        with _installed_alone(plan, wheel, others, results, redist=redist) as python:
+        with _installed_alone(plan, wheel, others, redist=redist) as python:
             imported = _check_imports(python, wheel)
             _prepare_tests(python, wheel, prebuilt)
             scripts = _run_scripts(python)
@@ -77,9 +76,9 @@ def smoke(
         _keep_programs(plan, python.folder / "programs")
     files.remove(python.folder)
     if tests:  # an import is not counted as one of them
-        results += [one for one in imported if one["result"] != "passed"] + tests
+        results = [one for one in imported if one["result"] != "passed"] + tests
     else:
-        results += [not_run("smoke/", "the recipe has no tests"), *imported]
+        results = [not_run("smoke/", "the recipe has no tests"), *imported]
     private = [plan.folders.root, python.folder, *python.lent_dll_folders]
     private += [places.work(), places.tools(), places.cache(), Path.home()]
     return {
@@ -135,18 +134,16 @@ def _keep_programs(plan: Plan, programs: Path) -> None:
 
 
 @contextmanager
-def installed(
-    plan: Plan, wheel: Path, others: Sequence[Path], results: list[Result]
-) -> Iterator[Installation]:
-    """All that the tests find when they start. A check that cannot be made joins `results`."""
-    with _installed_alone(plan, wheel, others, results, redist=False) as python:
+def installed(plan: Plan, wheel: Path, others: Sequence[Path]) -> Iterator[Installation]:
+    """All that the tests find when they start."""
+    with _installed_alone(plan, wheel, others, redist=False) as python:
         _prepare_tests(python, wheel, None)
         yield python
 
 
 @contextmanager
 def _installed_alone(
-    plan: Plan, wheel: Path, others: Sequence[Path], results: list[Result], *, redist: bool
+    plan: Plan, wheel: Path, others: Sequence[Path], *, redist: bool
 ) -> Iterator[Installation]:
     needed = (plan.kits.smoke_python, plan.kits.smoke_pytest)
     kits.fetch(needed, plan.smoke.packages, offline=plan.request.offline)
@@ -155,7 +152,7 @@ def _installed_alone(
     files.remove(plan.folders.log("smoke"))
     folder = _copy_tests(plan)
     temp = files.fresh_folder(folder / "tmp")
-    with _out_of_reach(plan, results), wine.windows(environment.bare(temp, temp)) as windows:
+    with _out_of_reach(plan), wine.windows(environment.bare(temp, temp)) as windows:
         python = Installation(plan, folder, windows)
         python.install(wheel, others)
         python.lend(_lent_dll_folders(plan, redist=redist))
@@ -209,7 +206,7 @@ def _module(wheel: Path) -> str:
 
 
 @contextmanager
-def _out_of_reach(plan: Plan, results: list[Result]) -> Iterator[None]:
+def _out_of_reach(plan: Plan) -> Iterator[None]:
     """Hide the build tree, so that a wheel which still points into it fails here."""
     if not plan.folders.tree.exists():
         yield
@@ -217,8 +214,12 @@ def _out_of_reach(plan: Plan, results: list[Result]) -> Iterator[None]:
     try:
         files.move(plan.folders.tree, plan.folders.hidden_tree)
     except PermissionError:  # on Windows, a prompt or an editor that is open in it is enough
-        detail = f"another program has {plan.folders.tree} open, so it stayed in place"
-        results.append(not_run("without the build tree", detail))
+        raise MachineError(
+            f"Another program has {plan.folders.tree} open. The smoke tests must move it away, or "
+            "a wheel that still points into it would pass.",
+            "Close each prompt, editor and Explorer window that is in that folder, and run this "
+            "again. Nothing is compiled again.",
+        ) from None
     try:
         yield
     finally:
