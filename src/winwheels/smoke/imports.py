@@ -4,7 +4,6 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from msgspec import Struct
@@ -26,6 +25,7 @@ from winwheels.smoke.results import Result, TimeLimit, blame_the_end, not_run, r
 from winwheels.smoke.selection import is_in_test_folder
 from winwheels.system import files
 from winwheels.tools.wine import windows_path
+from winwheels.wheel.acceptance import accepted
 
 IMPORT_FAILS = "import-fails"  # for `accept`
 _EXTRA = re.compile(r"""extra\s*==\s*["'](?P<name>[^"']+)""")
@@ -98,7 +98,7 @@ def items_of(plan: Plan, wheel: Path, site_packages: Path) -> tuple[list[Item], 
         module = modules.module_of(file)
         is_module = bool(module) and _is_module(module, package.binaries.get(file), project)
         name = f"import {module}" if is_module else f"load {file}"
-        if reason := _accepted(plan, IMPORT_FAILS, module, file):
+        if reason := accepted(plan, IMPORT_FAILS, module, file):
             left_out.append(not_run(name, f"the recipe accepts that it fails: {reason}"))
         elif file in foreign and file not in main:
             left_out.append(not_run(f"load {file}", "it is for another Python or machine"))
@@ -166,14 +166,5 @@ def _outside_dlls(plan: Plan, package: Package, graph: Graph, starts: list[str])
     for place in graph.loaded_with(places_of(package, starts)):
         for needed in graph.binaries[place].imports:
             dll = needed.dll.lower()
-            if not needed.delayed and (is_driver(dll) or _accepted(plan, "missing-dll", dll)):
+            if not needed.delayed and (is_driver(dll) or accepted(plan, "missing-dll", dll)):
                 yield dll
-
-
-def _accepted(plan: Plan, code: str, *subjects: str) -> str:
-    """The recipe's reason, if it accepts this."""
-    for acceptance in plan.wheel.accept:
-        about = acceptance.about.lower()
-        if acceptance.code == code and any(fnmatchcase(one.lower(), about) for one in subjects):
-            return acceptance.reason
-    return ""

@@ -29,6 +29,7 @@ from winwheels.tools import cuda_toolkit, environment, kits, wine
 from winwheels.tools.activate import activate
 from winwheels.tools.wine import windows_path
 from winwheels.wheel import failed_checks
+from winwheels.wheel.acceptance import how_to_accept
 from winwheels.wording import count
 from winwheels.workdir import user_files
 
@@ -101,8 +102,7 @@ def _check_imports(python: Installation, wheel: Path) -> list[Result]:
                 f"  {result['name']}: {result['detail']}",
                 "Add a dependency that it does not declare to `requires`, and run "
                 f"`doit pin:{python.plan.recipe}`. If it is not meant to load by itself, add "
-                f'accept = [{{ code = "{imports.IMPORT_FAILS}", about = "{subject}", '
-                'reason = "..." }].\n',
+                f"{how_to_accept(imports.IMPORT_FAILS, subject)}.\n",
             )
     return results
 

@@ -14,7 +14,8 @@ from winwheels.system.machine import this_machine
 from winwheels.wording import size_text, some
 from winwheels.workdir.stage import Inputs, Outcome, Stage
 
-_METHOD = "6"  # raise it when the same build would give another wheel
+_METHOD = "7"  # raise it when the same build would give another wheel
+_ACCEPTED_HERE = ("no-binary", "no-pdb")
 
 
 def _inputs(plan: Plan, before: Outcome) -> Inputs:
@@ -23,7 +24,7 @@ def _inputs(plan: Plan, before: Outcome) -> Inputs:
     optional = {
         "`packages`": wheel.packages,
         "`requires`": wheel.requires,
-        "`accept`": tuple(one.code for one in wheel.accept if one.code == "no-binary"),
+        "`accept`": [(one.code, one.about) for one in wheel.accept if one.code in _ACCEPTED_HERE],
         "`runtime-licenses`": tuple(toolchain.runtime_licenses.values()),
     }
     for key, value in optional.items():

@@ -4,17 +4,21 @@ import mmap
 import shutil
 from collections import defaultdict
 from contextlib import suppress
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from winwheels import console
+from msgspec.structs import astuple
+
 from winwheels.binary import parts
 from winwheels.binary.span import Corrupt, Span
 from winwheels.errors import WheelError
 from winwheels.planning.plan import Plan
 from winwheels.system import files
+from winwheels.wheel.acceptance import accepted, how_to_accept
 from winwheels.wording import some
+from winwheels.workdir import source_tree
 
 SUFFIX = ".pdbs"  # of the folder beside the wheel, which is laid out as the wheel is
+NO_PDB = "no-pdb"  # for `accept`
 
 
 def collect(plan: Plan, content: Path, folder: Path) -> None:
@@ -33,19 +37,33 @@ def collect(plan: Plan, content: Path, folder: Path) -> None:
             copy = (folder / image).with_name(name)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(pdb, copy)
-        else:
+        elif not accepted(plan, NO_PDB, image, PurePosixPath(image).name):
             without.append(image)
-    if not folder.exists():
+    if linked := _not_ready_made(plan, content, without):
         raise WheelError(
-            f"--debug-info was given, and the build left no PDB for {some(images) or 'the wheel'}.",
-            "Check that the project does not link with flags of its own alone, or delete its PDBs.",
+            f"--debug-info was given, and the build left no PDB for {some(linked)}.",
+            "Check that the project does not link with flags of its own alone, strip its binaries "
+            f"or delete its PDBs. To do without one, add {how_to_accept(NO_PDB, linked[0])}.",
         )
-    if without:
-        console.say(f"there is no PDB for {some(without)}", "wheel")
+    if not folder.exists():
+        raise WheelError("--debug-info was given, and no binary has a PDB.", "Leave it out.")
     for paths in made.values():
         for path in paths:
             if content in path.parents:
                 files.remove(path)
+
+
+def _not_ready_made(plan: Plan, content: Path, images: list[str]) -> list[str]:
+    """No PDB can be had for a copy of a file of the sources, of a needed wheel or of a tool."""
+    if not images:
+        return []
+    known = {state.sha256 for state in source_tree.read_ledger(plan.folders).written.values()}
+    sizes = {(content / image).stat().st_size for image in images}
+    for root in (plan.folders.needs, *(kit.prefix for kit in astuple(plan.kits))):
+        for _, entry in files.walk(root):
+            if entry.is_file() and entry.stat().st_size in sizes:
+                known.add(files.sha256_of(Path(entry)))
+    return [image for image in images if files.sha256_of(content / image) not in known]
 
 
 def _named_by(image: Path) -> tuple[str, bytes]:
