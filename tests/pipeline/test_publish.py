@@ -3,30 +3,14 @@ from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
+from support.manifests import report
 
 from winwheels.errors import WheelError
 from winwheels.formats.request import Request
 from winwheels.pipeline import publish
 from winwheels.planning.planner import make_plan
-from winwheels.system import files
 from winwheels.system.machine import Machine
 from winwheels.workdir.stage import Outcome
-
-COST = {
-    "steps": 1,
-    "jobs": 1,
-    "seconds": 1.0,
-    "source_files_overwritten": [],
-    "cache": {},
-    "distcc": {},
-}
-REPORT = {
-    "submodules": {},
-    "tools": {},
-    "compile": COST,
-    "audit": {"result": "passed", "ok": True, "files": [], "findings": []},
-    "smoke": {"result": "not run", "platform": "", "lent_redistributable": False, "tests": []},
-}
 
 
 def test_a_manifest_has_no_secret_or_folder_of_a_define():
@@ -40,10 +24,8 @@ def test_a_wheel_gives_way_to_its_own_rebuild_and_to_no_other_build(project):
     plan = make_plan(Request(recipe="hello", out=project.folder / "out"), Machine(1, 8))
 
     def deliver(plan, content):
-        wheel = project.write("built/hello.whl", content)
-        facts = {"name": wheel.name, "sha256": files.sha256_of(wheel), "size": 1, "vendored": {}}
-        report = REPORT | {"wheel": facts}
-        return publish.STAGE.run(plan, Outcome(outputs=(str(wheel),), report=report)).outputs
+        wheel = project.write(f"built/{plan.wheel.name}", content)
+        return publish.STAGE.run(plan, Outcome(outputs=(str(wheel),), report=report(wheel))).outputs
 
     deliver(plan, "first")
     wheel, manifest = map(Path, deliver(plan, "second"))

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from support.binaries import wheel
+from support.manifests import write_manifest
 from support.project import sha256
 
 from winwheels.errors import SmokeError
@@ -26,8 +27,12 @@ class Release:
         project.recipe({"a": ""}, top='build = "cmake"')
         project.write("release.toml", f'wheels = [{{ recipe = "hello", pythons = {[OLD, NEW]} }}]')
         self.out.mkdir()
-        self.wheel = wheel(self.out, {"hello.py": ""}, self.plan(OLD).wheel.name)
+        self.make({"hello.py": ""})
+
+    def make(self, members, **facts):
+        self.wheel = wheel(self.out, members, self.plan(OLD).wheel.name)
         self.sha256 = sha256(self.wheel.read_bytes())
+        write_manifest(self.plan(OLD), self.wheel, **facts)
         stand_in = {
             "subject": [{"name": self.wheel.name, "digest": {"sha256": self.sha256}}],
             "predicate": {"buildDefinition": {"externalParameters": parameters(self.plan(OLD))}},
@@ -69,6 +74,25 @@ def test_it_is_collected_only_after_a_retest_on_each_python(release):
     assert release.collect() == (["failed", "failed"], 0)
     release.run("--retest", "--python", NEW)
     assert release.collect() == (["done", "done"], 1)
+
+
+@pytest.mark.parametrize("is_signed", [False, True])
+def test_passes_add_up_only_for_bytes_that_are_the_same_but_for_signatures(release, is_signed):
+    for python in (OLD, NEW):
+        release.make({"a.dll": python}, signed={"a.dll": "ab"} if is_signed else {})
+        release.run("--retest", "--python", python)
+        shutil.copytree(release.out, release.project.folder / "arrived" / python)
+    outcome = release.run("--collect", "arrived", "--out", "site")
+    assert outcome == ((["done", "done"], 1) if is_signed else (["failed", "failed"], 0))
+
+
+def test_it_is_not_collected_if_it_has_lost_a_module_of_the_last_release(release):
+    release.make({"hello.py": "", "more.py": ""})
+    last = shutil.copytree(release.out, release.project.folder / "last")
+    release.make({"hello.py": ""})
+    release.run("--retest")
+    assert release.collect() == (["done", "done"], 1)
+    assert release.collect("--compare", last) == (["failed", "failed"], 0)
 
 
 def test_a_failed_retest_stands_until_that_python_passes(release):

@@ -8,8 +8,7 @@ from support.binaries import wheel
 from support.project import sha256
 
 from winwheels.errors import UnreadableError, UsageError
-from winwheels.formats.manifest import Pin
-from winwheels.release import index, purls
+from winwheels.release import index
 from winwheels.release.earlier import earlier_links
 
 NAME = "My_Lib-1.0+mingw-cp312-cp312-win_amd64.whl"
@@ -126,22 +125,3 @@ def test_a_damaged_earlier_release_is_refused_and_not_dropped(tmp_path, text, sa
     (publish(tmp_path, "v1", "a-1") / "SHA256SUMS").write_text(text)
     with pytest.raises(UnreadableError, match=said):
         earlier_links(tmp_path / "earlier", "https://example.org/v2")
-
-
-@pytest.mark.parametrize(
-    ("kind", "name", "purl"),
-    [
-        ("pypi", "apache_tvm_ffi-0.1.16.tar.gz", "pypi/apache-tvm-ffi@0.1.16?file_name=apache_tvm_ffi-0.1.16.tar.gz"),
-        ("pypi", "a-b-2.0-py3-none-any.whl", "pypi/a-b@2.0?file_name=a-b-2.0-py3-none-any.whl"),
-        ("conda", "win-64/lib-x-0.3-h1_0.conda", "conda/lib-x@0.3?build=h1_0&channel=conda-forge"),
-        ("debian", "pytorch_2.6.0+dfsg.orig.tar.xz", "deb/debian/pytorch@2.6.0%2Bdfsg?arch=source"),
-        ("debian", "pytorch_2.6.0+dfsg-7.debian.tar.xz", "deb/debian/pytorch@2.6.0%2Bdfsg-7?arch=source"),
-        ("url", "https://example.org/x-v1.2.zip", "generic/x@1.2?checksum=sha256:ab"),
-        ("url", "my data.bin", "generic/my%20data.bin?checksum=sha256:ab"),
-        ("git", "https://github.com/PyTorch/FBGEMM.git", "github/pytorch/fbgemm@cd"),
-        ("git", "https://example.org/eigen.git/", "generic/eigen@cd"),
-    ],
-)  # fmt: skip
-def test_package_urls(kind, name, purl):
-    pin = Pin(kind, name, commit="cd", sha256="ab")
-    assert purls.of_source(pin).purl == f"pkg:{purl}"

@@ -143,10 +143,17 @@ def check_sbom(project, wheel):
         binaries = {
             name: sha256(archive.read(name)) for name in ("hello/hello.dll", "hello/hello.lib")
         }
-    assert {one["name"]: one["hashes"][0]["content"] for one in bom["components"]} == binaries | {
+    listed = [one for one in bom["components"] if not one["bom-ref"].startswith("package:")]
+    assert {one["name"]: one["hashes"][0]["content"] for one in listed} == binaries | {
         "hello": files.sha256_of(project.folder / "recipes/hello/hello-1.0.tar.gz"),
         "base": files.sha256_of(wheel.with_name(BASE)),
     }
+    with zipfile.ZipFile(wheel) as archive:
+        inner = archive.read("hello-1.0+mingw.dist-info/sboms/winwheels.cdx.json").decode()
+    assert validator.validate_str(inner) is None and str(project.root) not in inner
+    inside = {one["name"]: one["purl"] for one in json.loads(inner)["components"]}
+    assert inside["hello"].startswith("pkg:pypi/hello@1.0?checksum=sha256:")
+    assert {"base", "libgcc-devel_win-64"} < inside.keys() and "clang" not in inside
     tools = {one["name"]: one.get("licenses") for one in bom["formulation"][0]["components"]}
     assert tools["clang"] == [{"expression": "Apache-2.0 WITH LLVM-exception"}]  # from conda
     assert "Apache" in str(tools["cmake"]) and "Apache" in str(tools["ninja"])  # from wheels

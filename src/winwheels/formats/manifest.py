@@ -13,11 +13,12 @@ SUFFIX = ".manifest.json"
 Hashes = dict[str, str]  # the SHA-256 of each file, by its name
 
 
-class WheelFile(Struct, frozen=True):
+class WheelFile(Struct, frozen=True, omit_defaults=True):
     name: str
     sha256: str
     size: int
     vendored: Annotated[Hashes, doc("The runtime DLLs that were added.")]
+    signed: Annotated[Hashes, doc("The binaries that were signed, as they were before.")] = {}
 
 
 class Pin(Struct, frozen=True, omit_defaults=True):
@@ -78,9 +79,18 @@ class Smoke(Struct, frozen=True):
     tests: list[SmokeTest]
 
 
+class Comparison(Struct, frozen=True, omit_defaults=True):
+    """With an earlier wheel, for lost modules and skipped tests. Without one, it is not run."""
+
+    result: Literal["passed", "not run"]
+    earlier: Annotated[str, doc("That wheel's name.")] = ""
+    accepted: Annotated[dict[str, str], doc("The recipe's reason for each module or test.")] = {}
+
+
 class Checks(Struct, frozen=True):
     audit: Audit
     smoke: Smoke
+    comparison: Comparison | UnsetType = UNSET
 
 
 class Manifest(Struct, frozen=True, kw_only=True):

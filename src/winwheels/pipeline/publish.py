@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from winwheels import console
+from winwheels.audit import needed_wheels
 from winwheels.errors import UnreadableError, WheelError
 from winwheels.formats import manifest as model
 from winwheels.formats.manifest import Manifest
@@ -92,19 +93,44 @@ def describe(plan: Plan, report: dict[str, Any]) -> Manifest:
 
 def _inputs(plan: Plan, before: Outcome) -> Inputs:
     described = [*plan.definitions, *plan.patches, *plan.setup_files, *plan.smoke.files]
-    return {
+    inputs = {
         "the wheel": before.digest,
         "the manifest": files.digest(before.report, [file.sha256 for file in described]),
         "--out": str(plan.request.out),
         **dict.fromkeys(_dev_flags(plan.request), ""),
     }
+    if named := plan.request.compare:
+        wheels = sorted(named.glob("*.whl")) if named.is_dir() else [named]
+        inputs["--compare"] = files.digest([(one, one.stat().st_mtime_ns) for one in wheels])
+    return inputs
+
+
+def _compare(plan: Plan, before: Outcome) -> model.Comparison:
+    """It is part of this stage, because a wheel that is delivered may replace the earlier one."""
+    from winwheels.pipeline import earlier_wheel
+
+    # A wheel keeps its pass, or `verify` after `release --compare` would change the manifest.
+    delivered = earlier_wheel.manifest_of(plan.request.out / before.wheel.name)
+    if delivered and not plan.request.compare:
+        is_same = (delivered.wheel.sha256, delivered.python) == (before.digest, plan.python)
+        recorded = delivered.checks.comparison
+        if is_same and recorded and recorded.result == "passed":
+            return recorded
+    earlier = earlier_wheel.find(plan, before.wheel)
+    if not earlier:
+        return model.Comparison("not run")
+    from winwheels.pipeline.comparison import compare
+
+    tests = before.report["smoke"]["tests"]
+    return compare(plan, before.wheel, tests, earlier, needed_wheels(plan))
 
 
 def _run(plan: Plan, before: Outcome) -> Outcome:
     built = before.wheel
     wheel = plan.request.out / built.name
     record = model.beside(wheel)
-    described = describe(plan, before.report)
+    comparison = msgspec.to_builtins(_compare(plan, before))
+    described = describe(plan, before.report | {"comparison": comparison})
     _check_name_is_free(wheel, described, is_abi3=plan.wheel.is_abi3)
     _keep_if_not_ours(wheel, described)
     text = msgspec.json.format(files.to_json(described)) + b"\n"
@@ -143,6 +169,11 @@ def _check_name_is_free(wheel: Path, ours: Manifest, *, is_abi3: bool) -> None:
             f"{wheel} is the wheel of another build ({', '.join(other)}), and has the same name.",
             "Choose another folder with --out, give one of the two recipes a `label`, or delete "
             "that wheel.",
+        )
+    if theirs.wheel.signed and not ours.wheel.signed:
+        raise WheelError(
+            f"{wheel} is signed, and this wheel of the same name is not.",
+            "Set WINWHEELS_SIGN, choose another folder with --out, or delete that wheel.",
         )
 
 

@@ -2,11 +2,18 @@
 
 import shutil
 from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
 
 from winwheels import console
 from winwheels.errors import ReleaseError
+from winwheels.formats.manifest import Hashes, read_manifest
+from winwheels.pipeline import earlier_wheel
+from winwheels.pipeline.comparison import compare
+from winwheels.pipeline.execution import workplace
 from winwheels.planning.plan import Plan
-from winwheels.release.wheels import Released, parameters, wheels_of
+from winwheels.release.wheels import Released, member_hashes, parameters, wheels_of
 from winwheels.system import files
 from winwheels.wheel import failed_checks
 from winwheels.wording import size_text, some
@@ -39,16 +46,50 @@ def collect(plan: Plan, plans: Sequence[Plan], arrived: list[Released], base_url
     for _, wheel in wheels_of(plan, arrived):
         if wheel.retested_on and not failed_checks.of(out, wheel.sha256):
             copies.setdefault(wheel.path.name, []).append(wheel)
-    own = [same[0] for same in copies.values() if same[0].parameters == asked]
-    for wheel, *_ in copies.values():
+    taken = [_passed_on_each(same, plans) for same in copies.values()]
+    own = next(wheel for wheel in taken if wheel.parameters == asked)
+    for wheel in taken:
         _check_size(wheel, base_url)
-    for name, (wheel, *others) in copies.items():
-        if any(other.sha256 != wheel.sha256 for other in others):
-            console.say(f"jobs built {name} with different bytes; taking {wheel.path}", "release")
+    _compare(plan, own, [wheel.path for wheel in taken if wheel is not own])
+    for wheel in taken:
         for file in (wheel.path, *wheel.companions):
             with files.staged(out / file.name) as partial:
                 shutil.copyfile(file, partial)
-    return own[0]._replace(path=out / own[0].path.name)
+    return own._replace(path=out / own.path.name)
+
+
+def _passed_on_each(copies: list[Released], plans: Sequence[Plan]) -> Released:
+    """Several jobs may have built one wheel, and a pass counts only for the bytes that passed."""
+    first = copies[0]
+    pythons = {plan.python for plan in plans if parameters(plan) == first.parameters}
+    for wheel in copies:
+        untested = set(pythons)
+        for other in copies:
+            if other.sha256 == wheel.sha256 or _before_signing(other) == _before_signing(wheel):
+                untested -= set(other.retested_on)
+        if not untested:
+            if any(other.sha256 != wheel.sha256 for other in copies):
+                console.say(f"of several builds of one wheel, taking {wheel.path}", "release")
+            return wheel
+    raise ReleaseError(
+        f"No one build of {first.path.name} has passed --retest on each of Python "
+        f"{', '.join(sorted(pythons))}.",
+        f"If jobs built it with different bytes, `doit verify:{first.parameters['recipe']}` says "
+        "why. Or run --retest for each Python in one folder.",
+    )
+
+
+def _before_signing(wheel: Released) -> Hashes:
+    """A signature has its time in it, and so differs from job to job."""
+    return member_hashes(wheel.path) | read_manifest(wheel.path).wheel.signed
+
+
+def _compare(plan: Plan, wheel: Released, needed: list[Path]) -> None:
+    """The job that built it had no earlier release at hand."""
+    if earlier := earlier_wheel.find(plan, wheel.path):
+        tests = msgspec.to_builtins(read_manifest(wheel.path).checks.smoke.tests)
+        with workplace(plan):
+            compare(plan, wheel.path, tests, earlier, needed)
 
 
 def _check_size(wheel: Released, base_url: str) -> None:

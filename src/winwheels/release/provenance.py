@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from winwheels.formats.manifest import Inputs, Manifest
-from winwheels.release import purls
 from winwheels.release.wheels import Parameters
 from winwheels.system import files
+from winwheels.wheel import purls
+from winwheels.wheel.cyclonedx import Component
 
 BUILD_TYPE, LOCAL_BUILDER = "urn:winwheels:build:1", "urn:winwheels:builder:local"
 _GITHUB = ("SERVER_URL", "REPOSITORY", "WORKFLOW_REF", "REF", "SHA", "RUN_ID", "RUN_ATTEMPT")
@@ -16,9 +17,11 @@ _GITHUB = ("SERVER_URL", "REPOSITORY", "WORKFLOW_REF", "REF", "SHA", "RUN_ID", "
 Resource = dict[str, Any]
 
 
-def provenance(manifest: Manifest, asked: Parameters, byproducts: dict[str, str]) -> dict[str, Any]:
-    """`byproducts` are the other files that came of the build, with their hashes."""
-    dependencies = list(_dependencies(manifest.inputs))
+def provenance(
+    manifest: Manifest, asked: Parameters, components: list[Component], byproducts: dict[str, str]
+) -> dict[str, Any]:
+    """`components` are the SBOM's, and `byproducts` the hashes of the build's other files."""
+    dependencies = list(_dependencies(manifest.inputs, components))
     builder = {"id": LOCAL_BUILDER, "version": {"winwheels": manifest.winwheels}}
     details: dict[str, Any] = {"builder": builder}
     github = [os.environ.get(f"GITHUB_{name}", "") for name in _GITHUB]
@@ -59,12 +62,16 @@ def _file(name: str, sha256: str) -> Resource:
     return {"name": name, "digest": {"sha256": sha256}}
 
 
-def _dependencies(inputs: Inputs) -> Iterator[Resource]:
+def _dependencies(inputs: Inputs, components: list[Component]) -> Iterator[Resource]:
+    by_reference = {component["bom-ref"]: component for component in components}
     # One archive can fill several folders.
     distinct = {(pin.name, pin.commit): pin for pin in inputs.sources}
     for pin in distinct.values():
         digest = {"gitCommit": pin.commit} if pin.commit else {"sha256": pin.sha256}
-        yield {"name": pin.name, "uri": purls.of_source(pin).purl, "digest": digest}
+        component = by_reference[f"source:{pin.commit or pin.sha256}"]
+        is_a_folder = pin.commit and "://" not in pin.name
+        name = component["name"] if is_a_folder else pin.name
+        yield {"name": name, "uri": component["purl"], "digest": digest}
     for path, commit in inputs.submodules.items():
         yield {"name": path, "digest": {"gitCommit": commit}}
     for group in (inputs.definitions, inputs.patches, inputs.files):

@@ -42,10 +42,11 @@ def write_records(plan: Plan) -> Released:
     if plan.folders.smoke_programs.is_dir():
         with files.staged(wheel.smoke_programs) as partial:
             shutil.copytree(plan.folders.smoke_programs, partial)
-    wheels.write_json(path.with_suffix(SBOM), sbom(path, manifest))
+    bill = sbom(path, manifest)
+    wheels.write_json(path.with_suffix(SBOM), bill)
     byproducts = {
         file.name: files.sha256_of(file) for file in map(path.with_suffix, (MANIFEST, SBOM))
     }
-    statement = provenance(manifest, wheel.parameters, byproducts)
+    statement = provenance(manifest, wheel.parameters, bill["components"], byproducts)
     files.write(path.with_suffix(PROVENANCE), envelope(statement) + b"\n")
     return wheel

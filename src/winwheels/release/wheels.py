@@ -1,5 +1,7 @@
 """Released wheels. A wheel is released if the provenance beside it names its hash."""
 
+import base64
+import csv
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -119,6 +121,14 @@ def dist_info(wheel: Path, name: str) -> bytes:
     project, version = wheel.name.split("-")[:2]
     with zipfile.ZipFile(wheel) as archive:
         return archive.read(f"{project}-{version}.dist-info/{name}")
+
+
+def member_hashes(wheel: Path) -> manifest.Hashes:
+    hashes = {}
+    for name, digest, _ in csv.reader(dist_info(wheel, "RECORD").decode().splitlines()):
+        # RECORD has base64 without its padding.
+        hashes[name] = base64.urlsafe_b64decode(digest.removeprefix("sha256=") + "=").hex()
+    return hashes
 
 
 def write_json(path: Path, document: object) -> None:

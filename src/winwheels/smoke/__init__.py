@@ -11,7 +11,7 @@ from winwheels.system import files
 from winwheels.workdir.stage import Inputs, Outcome, Stage
 
 _MOST_SKIPPED = 12  # lines of a summary
-_METHOD = "2"  # raise it when a wheel that passed could now fail
+_METHOD = "3"  # raise it when a wheel that passed could now fail
 
 
 def _inputs(plan: Plan, before: Outcome) -> Inputs:
@@ -23,6 +23,7 @@ def _inputs(plan: Plan, before: Outcome) -> Inputs:
         "the toolchain's `abi`": plan.toolchain.abi,
         "pytest": plan.kits.smoke_pytest.prefix.name,
         "`smoke-limit`": str(plan.smoke.limit),
+        "`smoke-must-run`": files.digest(plan.smoke.must_run),
         **{f"smoke/{file.name}": file.sha256 for file in plan.smoke.files},
         **{package.name: package.sha256 for package in plan.smoke.packages},
         **_own_tests(plan),

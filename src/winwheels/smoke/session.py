@@ -10,7 +10,7 @@ from typing import Any
 from winwheels.errors import MachineError, SmokeError, UsageError
 from winwheels.formats.lock import project_of
 from winwheels.planning.plan import Plan
-from winwheels.smoke import consumer, imports, runner
+from winwheels.smoke import consumer, imports, runner, skips
 from winwheels.smoke.installation import SET_UP_LIMIT, Installation
 from winwheels.smoke.results import (
     PLUGIN,
@@ -61,15 +61,15 @@ def smoke(
     `redist` lends Microsoft's C++ runtime. A retest gives `prebuilt`, which holds the programs of
     smoke/CMakeLists.txt, for a machine that cannot run the plan's toolchain.
     """
+    files.remove(plan.folders.log("smoke"))
     with failed_checks.recorded(
         plan, wheel, files.sha256_of(wheel), "retest" if prebuilt else "smoke"
     ):
         with _installed_alone(plan, wheel, others, redist=redist) as python:
             imported = _check_imports(python, wheel)
-            _prepare_tests(python, wheel, prebuilt)
-            scripts = _run_scripts(python)
-            own = _run_suite(python, wheel) if plan.smoke.tests else []
+            scripts, own = _run_tests(python, wheel, prebuilt)
         tests = scripts + own
+        tests += skips.that_must_run(plan, tests)
         if _any_is("failed", tests):
             raise _failure(python, wheel, tests, in_own_tests=_any_is("failed", own))
 
@@ -80,14 +80,27 @@ def smoke(
         results = [one for one in imported if one["result"] != "passed"] + tests
     else:
         results = [not_run("smoke/", "the recipe has no tests"), *imported]
-    private = [plan.folders.root, python.folder, *python.lent_dll_folders]
-    private += [places.work(), places.tools(), places.cache(), Path.home()]
     return {
         "result": "passed" if _any_is("passed", tests) else "not run",
         "platform": f"CPython {plan.python} for Windows, {python.windows.description}",
         "lent_redistributable": redist,
-        "tests": without_paths(results, private),
+        "tests": _public(python, results),
     }
+
+
+def results_of(plan: Plan, wheel: Path, others: Sequence[Path]) -> list[Result]:
+    """What the same tests say of another wheel, which may fail them. The log is added to."""
+    with _installed_alone(plan, wheel, others, redist=True) as python:
+        _check_imports(python, wheel)
+        scripts, own = _run_tests(python, wheel, None)
+    files.remove(python.folder)
+    return _public(python, scripts + own)
+
+
+def _public(python: Installation, results: list[Result]) -> list[Result]:
+    private = [python.plan.folders.root, python.folder, *python.lent_dll_folders]
+    private += [places.work(), places.tools(), places.cache(), Path.home()]
+    return without_paths(results, private)
 
 
 def _check_imports(python: Installation, wheel: Path) -> list[Result]:
@@ -136,6 +149,7 @@ def _keep_programs(plan: Plan, programs: Path) -> None:
 @contextmanager
 def installed(plan: Plan, wheel: Path, others: Sequence[Path]) -> Iterator[Installation]:
     """All that the tests find when they start."""
+    files.remove(plan.folders.log("smoke"))
     with _installed_alone(plan, wheel, others, redist=False) as python:
         _prepare_tests(python, wheel, None)
         yield python
@@ -149,7 +163,6 @@ def _installed_alone(
     kits.fetch(needed, plan.smoke.packages, offline=plan.request.offline)
     for kit in needed:
         kits.install(kit)
-    files.remove(plan.folders.log("smoke"))
     folder = _copy_tests(plan)
     temp = files.fresh_folder(folder / "tmp")
     with _out_of_reach(plan), wine.windows(environment.bare(temp, temp)) as windows:
@@ -224,6 +237,15 @@ def _out_of_reach(plan: Plan) -> Iterator[None]:
         yield
     finally:
         user_files.put_back(plan.folders)
+
+
+def _run_tests(
+    python: Installation, wheel: Path, prebuilt: Path | None
+) -> tuple[list[Result], list[Result]]:
+    """The results of the recipe's tests, and of the package's own."""
+    _prepare_tests(python, wheel, prebuilt)
+    scripts = _run_scripts(python)
+    return scripts, _run_suite(python, wheel) if python.plan.smoke.tests else []
 
 
 def _run_scripts(python: Installation) -> list[Result]:

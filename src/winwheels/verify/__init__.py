@@ -16,6 +16,7 @@ from winwheels.planning.plan import Plan
 from winwheels.planning.planner import make_plan
 from winwheels.system import files
 from winwheels.system.machine import this_machine
+from winwheels.wheel import SIGN
 from winwheels.workdir.stage import Outcome, Stage, forget
 
 ZONE = "VFY-13:45"  # a rule, which needs no database of zones on either host
@@ -77,8 +78,12 @@ def _start_from_nothing(plan: Plan) -> None:
 
 @contextmanager
 def _other_surroundings() -> Iterator[None]:
-    """For this process too, which unpacks the sources and packs the wheel."""
+    """For this process too, which unpacks the sources and packs the wheel.
+
+    It is not signed: that needs no second use of the key, and shows all that signing has changed.
+    """
     zone = os.environ.get("TZ")
+    signing = {SIGN: os.environ.pop(SIGN)} if SIGN in os.environ else {}
     umask = os.umask(0o027)
     if umask == 0o027:  # the first build had that one
         os.umask(0o077)
@@ -88,6 +93,7 @@ def _other_surroundings() -> Iterator[None]:
     finally:
         os.umask(umask)
         _set_zone(zone)
+        os.environ.update(signing)
 
 
 def _set_zone(zone: str | None) -> None:

@@ -3,12 +3,14 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-from typing import IO
 from zipfile import ZipFile, ZipInfo
 
+from winwheels.binary import authenticode
 from winwheels.binary.parts import Part
-from winwheels.binary.span import Span
+from winwheels.binary.span import Corrupt, Span
 from winwheels.system.files import CHUNK
 from winwheels.verify.spots import Spot, in_file, in_order, in_part, presence
 
@@ -21,8 +23,13 @@ _ZIP_FIELDS = {
 }
 
 
-def differences(first: Path, second: Path, scratch: Path) -> Iterator[tuple[str, Iterator[Spot]]]:
-    """Each member that differs, with its spots. Those are sought only as far as they are read."""
+def differences(
+    first: Path, second: Path, scratch: Path, signed: list[str]
+) -> Iterator[tuple[str, Iterator[Spot]]]:
+    """Each member that differs, with its spots. Those are sought only as far as they are read.
+
+    A member that differs only in its signature joins `signed` instead.
+    """
     found = False
     with ZipFile(first) as one, ZipFile(second) as other:
         names, other_names = one.namelist(), other.namelist()
@@ -33,10 +40,15 @@ def differences(first: Path, second: Path, scratch: Path) -> Iterator[tuple[str,
             spots: Iterator[Spot]
             if a is None or b is None:
                 spots = iter([presence("", a, b)])
-            elif found and name.endswith(".dist-info/RECORD"):
+            elif (found or signed) and name.endswith(".dist-info/RECORD"):
                 continue  # it lists the others' hashes
             elif (a.CRC, a.file_size) != (b.CRC, b.file_size):
                 spots = _in_member(one, other, name, scratch)
+                spot = next(spots, None)
+                if not spot:
+                    signed.append(name)
+                    continue
+                spots = chain([spot], spots)
             elif fields := list(_in_zip_entry(a, b)):
                 spots = iter(fields)
             else:
@@ -44,7 +56,9 @@ def differences(first: Path, second: Path, scratch: Path) -> Iterator[tuple[str,
             found = True
             yield name, spots
     if not found:
-        spot = in_order(names, other_names) or _in_raw_bytes(first, second)
+        spot = in_order(names, other_names)
+        if not spot and not signed:
+            spot = _in_raw_bytes(first, second)
         if spot:
             yield "the zip file itself", iter([spot])
 
@@ -77,10 +91,11 @@ def _in_member(first: ZipFile, second: ZipFile, name: str, scratch: Path) -> Ite
     """Through the disk: a library can be larger than memory, and a zip stream cannot seek back."""
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=scratch) as one, tempfile.TemporaryFile(dir=scratch) as other:
-        yield from in_file(_unpacked(first, name, one), _unpacked(second, name, other))
-
-
-def _unpacked(archive: ZipFile, name: str, file: IO[bytes]) -> Span:
-    with archive.open(name) as stream:
-        shutil.copyfileobj(stream, file, CHUNK)
-    return Span.of(file)
+        for archive, file in ((first, one), (second, other)):
+            with archive.open(name) as stream:
+                shutil.copyfileobj(stream, file, CHUNK)
+        with suppress(Corrupt):  # it is no DLL or program
+            if authenticode.is_signed(one) or authenticode.is_signed(other):
+                authenticode.strip(one)
+                authenticode.strip(other)
+        yield from in_file(Span.of(one), Span.of(other))

@@ -37,11 +37,12 @@ class Difference(Struct):
 
 
 class Verdict(Struct):
-    identical: bool
+    identical: bool  # but for the signatures of `signed`
     wheels: list[Built]
     members: list[str] = []  # all that differ
     differences: list[Difference] = []  # the first few in each of the first few
     complete: bool = True  # whether those are all
+    signed: list[str] = []  # the members that differ only in their signatures
 
 
 def judge(first: Path, second: Path, *, scratch: Path) -> Verdict:
@@ -50,7 +51,7 @@ def judge(first: Path, second: Path, *, scratch: Path) -> Verdict:
     verdict = Verdict(wheels[0].sha256 == wheels[1].sha256, wheels)
     if verdict.identical:
         return verdict
-    for member, spots in differences(first, second, scratch):
+    for member, spots in differences(first, second, scratch, verdict.signed):
         verdict.members.append(member)
         if len(verdict.members) > MEMBERS_SHOWN:
             verdict.complete = False
@@ -58,8 +59,9 @@ def judge(first: Path, second: Path, *, scratch: Path) -> Verdict:
         found = list(islice(spots, SPOTS_SHOWN + 1))  # one more tells whether any are left out
         for spot in found[:SPOTS_SHOWN]:
             verdict.differences.append(Difference(member, *spot))
-        if not found or len(found) > SPOTS_SHOWN:
+        if len(found) > SPOTS_SHOWN:
             verdict.complete = False
+    verdict.identical = not verdict.members
     return verdict
 
 

@@ -18,7 +18,7 @@ _LICENCE_FILE = re.compile(
 )
 
 
-def _named(text: str) -> Licences:
+def named(text: str | None) -> Licences:
     if not text:
         return []
     try:
@@ -31,7 +31,7 @@ def declared(metadata: RawMetadata) -> Licences:
     """Before metadata 2.4, `License` holds an expression, a name or the whole text."""
     field = (metadata.get("license_expression") or metadata.get("license", "")).strip()
     if field and field != "UNKNOWN" and "\n" not in field:
-        return _named(field)
+        return named(field)
     found = []
     for classifier in metadata.get("classifiers", []):
         parts = classifier.split(" :: ")
@@ -62,7 +62,7 @@ def _of_conda(info: tarfile.TarFile) -> Licences:
             continue
         index = info.extractfile(member)
         if index:
-            return _named(json.load(index).get("license") or "")
+            return named(json.load(index).get("license"))
     return []
 
 
