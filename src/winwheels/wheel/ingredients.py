@@ -48,10 +48,11 @@ def of_wheel(plan: Plan, vendored: Hashes) -> Iterator[Component]:
 
 
 def _build_requirements(plan: Plan) -> Iterator[Component]:
-    """Such as pybind11, NumPy and Cython. The headers of the standard tools are only examples."""
+    """Such as pybind11, NumPy and CUDA. The headers of the standard tools are only examples."""
     standard = python_lock().sets[f"build {target.CONDA}"].sources(plan.build_python)
     tools = {project_of(package.name) for package in standard}
     own = [package for package in plan.kits.build.packages if project_of(package.name) not in tools]
+    own += plan.locked.get("cuda", ())
     kits.fetch([], own, offline=plan.request.offline)
     for package in own:
         path = store.path_of(package.sha256)
