@@ -21,6 +21,11 @@ on:
         description: The label of the Windows machine that tests, if it is another
         type: string
         default: ""
+    secrets:
+      sign-command:
+        description: The value of WINWHEELS_SIGN
+      sign-certificate:
+        description: A file in base64, which that command finds at {env:CERTIFICATE}
 
 permissions: {}
 
@@ -53,7 +58,7 @@ jobs:
             printf 'root=%s:\nshell-root=/%s\n' "$drive" "${drive,}" >> "$GITHUB_OUTPUT"
           else
             printf 'root=%s\nshell-root=%s\n' "$RUNNER_TEMP" "$RUNNER_TEMP" >> "$GITHUB_OUTPUT"
-            apt-get update -q && apt-get install -qy --no-install-recommends zstd wine64-preloader
+            apt-get update -q && apt-get install -qy --no-install-recommends zstd wine64-preloader osslsigncode
           fi
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
@@ -85,7 +90,13 @@ jobs:
           STARTED: ${{ steps.machine.outputs.started }}
           WINWHEELS_WORK: ${{ steps.machine.outputs.root }}/ww
           WINWHEELS_CACHE: ${{ steps.machine.outputs.root }}/wc
+          # The caller hands these over. An environment would make each job a deployment.
+          WINWHEELS_SIGN: ${{ secrets.sign-command }} # zizmor: ignore[secrets-outside-env]
+          ENCODED_KEY: ${{ secrets.sign-certificate }} # zizmor: ignore[secrets-outside-env]
         run: |
+          export CERTIFICATE=$RUNNER_TEMP/certificate.p12
+          trap 'rm -f "$CERTIFICATE"' EXIT
+          base64 --decode --ignore-garbage <<< "$ENCODED_KEY" > "$CERTIFICATE"
           code=0 left=$((STARTED + 5 * 3600 - $(date +%s)))
           "$DOITW" release "$NAME" --deadline "${left}s" || code=$?
           [ "$code" != 0 ] || exit 0

@@ -73,6 +73,7 @@ RECIPE_KEYS = {
     "smoke-tests": (["tests"], "smoke"),
     "smoke-deselect": (["tests/a.py"], "smoke"),
     "smoke-options": (["-x"], "smoke"),
+    "smoke-must-run": (["*"], "smoke"),
     "smoke-limit": (9, "smoke"),
     "memory-per-job": (9, "build"),
     "disk": (9, "build"),

@@ -192,6 +192,8 @@ def _hash_and_copy(
 
 def _may_be_licence(name: str) -> bool:
     file_name = name.rpartition("/")[2]
+    if ".dist-info/sboms/" in name:  # it names licences, and holds none
+        return False
     return ".dist-info/" in name or bool(_LICENCE.search(file_name))
 
 

@@ -65,6 +65,7 @@ def declare_run(parser: Parser) -> None:
     parser.flag("--deadline", "TIME", "stop after, say, 5h30m, with exit code 75")
     parser.flag("--discard-edits", "", "move hand edits out of the work tree")
     parser.flag("--out", "DIR", "where wheels go; default: artifacts")
+    parser.flag("--compare", "PATH", "lose nothing of this wheel or release; default: --out")
     parser.flag("--verbose", "", "show the output of CMake, the compilers and the tests live")
     parser.flag("--json", "", "print one JSON document on standard output")
 
@@ -89,6 +90,8 @@ def request_from(arguments: Arguments) -> Request:
         fields["deadline"] = time.time() + duration(given["deadline"])
     if given.get("source"):
         fields["source"] = whole_path(given["source"])
+    if given.get("compare"):
+        fields["compare"] = whole_path(given["compare"])
     fields["out"] = whole_path(given.get("out") or "artifacts")
     fields["defines"] = dict(map(_define, given.get("defines", ())))
     return Request(**fields)

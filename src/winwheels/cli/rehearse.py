@@ -82,6 +82,8 @@ def _words_for_windows(plan: Plan, arguments: Arguments) -> list[str]:
         words.append("--verbose")
     if arguments.out:
         words += ["--out", windows_path(plan.request.out)]
+    if plan.request.compare:
+        words += ["--compare", windows_path(plan.request.compare)]
     if left := stage.seconds_left(plan):
         words += ["--deadline", f"{max(left, 0):.0f}s"]
     return words

@@ -48,7 +48,8 @@ def compare(plan: Plan, second: Plan, arguments: Arguments) -> None:
         print_json(verdict)
     if not verdict.identical:
         raise judgement.failure(verdict, (plan.folders.root, second.folders.root))
-    console.say("both builds gave the same bytes", "verify")
+    besides = ", but for the signatures" if verdict.signed else ""
+    console.say(f"both builds gave the same bytes{besides}", "verify")
     if not arguments.json:
         print(f"{verdict.wheels[0].sha256}  {published}")
 

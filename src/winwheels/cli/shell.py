@@ -148,7 +148,7 @@ def _in_smoke_tests(plan: Plan, command: list[str]) -> None:
     from winwheels.tools.wine import windows_path
 
     wheel = stage.finished(plan, "audit").wheel
-    with workplace(plan), session.installed(plan, wheel, needed_wheels(plan), []) as python:
+    with workplace(plan), session.installed(plan, wheel, needed_wheels(plan)) as python:
         env = python.windows.env | python.env | {"PYTHONUTF8": "1"}
         folder, tests, scripts = python.folder / "tests", ["FILE"], python.exe.parent
         python.add_pytest()

@@ -113,7 +113,7 @@ class Settings(Table, frozen=True):
     licenses: Annotated[Strings, doc("Globs for licence files in the tree; each must match.")] = ()
     runtime: Annotated[Strings, doc("Globs for more DLLs to vendor, where they are imported.")] = ()
     wheel_holds: Annotated[Strings, doc("Globs that must each match a file of the wheel.")] = ()
-    accept: Annotated[tuple[Acceptance, ...], doc("Audit findings to let pass.")] = ()
+    accept: Annotated[tuple[Acceptance, ...], doc("Findings and losses to let pass.")] = ()
     smoke_requires: Annotated[Strings, doc("PyPI packages for smoke tests, locked likewise.")] = ()
     smoke_tests: Annotated[
         Strings, doc("The project's own tests, to run with pytest: folders, files or globs.")
@@ -122,6 +122,9 @@ class Settings(Table, frozen=True):
         Strings, doc("Which of those not to run: folders, files, `FILE::TEST` or globs.")
     ] = ()
     smoke_options: Annotated[Strings, doc("More arguments for pytest, for `smoke-tests`.")] = ()
+    smoke_must_run: Annotated[
+        Strings, doc("Tests for which a skip is an error: folders, files, `FILE::TEST` or globs.")
+    ] = ()
     smoke_limit: Annotated[
         Annotated[int, Meta(gt=0)] | None,
         doc("Seconds for each smoke file, and for each of `smoke-tests`' tests. Default: 300."),

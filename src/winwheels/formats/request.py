@@ -25,6 +25,7 @@ class Request(Struct, frozen=True, kw_only=True):
     offline: bool = False
     discard_edits: bool = False
     out: Path = Path("artifacts")
+    compare: Path | None = None  # an earlier wheel or release, in place of those in `out`
     debug_info: bool = False
     source: Path | None = None  # a checkout, in the place of the recipe's first source
     defines: dict[str, str] = {}  # laid over the recipe's `options`

@@ -20,11 +20,20 @@ from winwheels.planning.plan import Plan
 from winwheels.planning.toolchain_choice import check_host
 from winwheels.system import places
 from winwheels.tools import wine
+from winwheels.wheel import is_signing
 from winwheels.wording import size_text
 from winwheels.workdir import stage
 
 
 def check(plan: Plan, stages: Sequence[str]) -> None:
+    if "wheel" in stages and is_signing():
+        from winwheels.wheel import signing
+
+        signing.command()
+    if "build" in stages and plan.request.compare:
+        from winwheels.pipeline import earlier_wheel
+
+        earlier_wheel.check_named(plan.request.compare)
     if "compile" in stages:
         check_host(plan.toolchain, plan_command(plan))
         _check_other_machines(plan)

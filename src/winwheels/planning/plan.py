@@ -127,6 +127,7 @@ class Smoke(Struct, frozen=True, kw_only=True):
     tests: tuple[str, ...] = ()
     deselect: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
+    must_run: tuple[str, ...] = ()  # of these and of the recipe's, those that may not skip
 
 
 class Plan(Struct, frozen=True, kw_only=True):

@@ -99,7 +99,7 @@ def request_for(need: Need, request: Request) -> Request:
     if not need.imported:
         request = replace(request, cuda="", cuda_folder=None, cudnn=False, cuda_arch=None)
         request = replace(request, quick=False)
-    request = replace(request, debug_info=False, source=None, defines={})
+    request = replace(request, debug_info=False, source=None, defines={}, compare=None)
     return replace(request, recipe=need.recipe, version=need.version, variant=need.variant)
 
 
@@ -143,4 +143,5 @@ def _smoke(choice: Choice, toolkit: Toolkit | None) -> Smoke:
         tests=settings.smoke_tests,
         deselect=settings.smoke_deselect,
         options=settings.smoke_options,
+        must_run=settings.smoke_must_run,
     )
