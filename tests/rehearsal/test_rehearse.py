@@ -26,11 +26,13 @@ add_library(hello SHARED hello.cpp)
 target_precompile_headers(hello PRIVATE <stdexcept> Hello.h)
 target_link_libraries(hello PRIVATE DbgHelp)
 target_compile_options(hello PRIVATE /openmp)
+target_link_options(hello PRIVATE /DEF:${CMAKE_SOURCE_DIR}/hello.def /INCLUDE:_alloca_probe)
 set_property(TARGET hello PROPERTY JOB_POOL_COMPILE own)
 add_executable(caller caller.cpp)
 target_link_libraries(caller hello)
 install(TARGETS hello caller RUNTIME DESTINATION bin)
 """,
+    "hello.def": "EXPORTS\n",
     "Hello.h": """\
 #pragma once
 #include <ostream>

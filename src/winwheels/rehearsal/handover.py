@@ -23,6 +23,7 @@ _LLVM_NAMES = {
     "mt": "llvm-mt",
     "ml64": "llvm-ml64",
 }
+_WITH_MACROS = {"clang-cl", "rc", "llvm-rc", "ml64"}  # to the others, /DEF: names a file
 _WITHOUT_LINKING = {"/c", "-c", "/E", "-E", "/EP", "/P"}
 _OPENMP = {"/openmp", "-openmp", "/openmp:experimental", "-openmp:experimental"}
 _MASM_SIZES = {"db": 1, "dw": 2, "dd": 4, "dq": 8}
@@ -118,7 +119,7 @@ class StandInCall(Call):
     def _arguments(self) -> Iterator[str]:
         only_files = self.tool == "git"
         for before, word in zip(["", *self.words], self.words, strict=False):
-            if sets_macro(before, word):
+            if self.tool in _WITH_MACROS and sets_macro(before, word):
                 yield word
             elif word[:2].upper() in ("C:", "Y:", "Z:") and not only_files:
                 yield "/." + self.paths.existing(word)  # or /opt/... would be the flag /o

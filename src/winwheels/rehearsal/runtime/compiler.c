@@ -8,6 +8,7 @@ unsigned long long __security_cookie = 0x2B992DDFA232;
 NAKED(__chkstk, "push %rcx; push %rax; lea 24(%rsp), %rcx;"
                 "1: cmp $4096, %rax; jb 2f; sub $4096, %rcx; test %rcx, (%rcx); sub $4096, %rax; jmp 1b;"
                 "2: sub %rax, %rcx; test %rcx, (%rcx); pop %rax; pop %rcx; ret")
+NAKED(_alloca_probe, "jmp __chkstk")
 NAKED(___chkstk_ms, "jmp __chkstk")
 NAKED(__security_check_cookie, "cmp __security_cookie(%rip), %rcx; jne 1f; ret; 1: mov $2, %ecx; int $0x29")
 NAKED(__report_rangecheckfailure, "mov $8, %ecx; int $0x29")
