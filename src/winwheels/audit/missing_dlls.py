@@ -24,6 +24,10 @@ NOT_REDISTRIBUTABLE = re.compile(
     r"((msvcp|msvcr|vcruntime|concrt|vcomp)\d+(_\d|_threads)?d(_\w+)?|ucrtbased|libomp140d?\.\w+"
     r"|python\d+_d)(-\w+)?\.dll"
 )
+_FIX_IN_A_RECIPE = (
+    "Name its conda-forge package in the recipe's `libraries`, or the file itself in `runtime`. If "
+    "another wheel has it, declare that dependency."
+)
 
 
 class _Cause(NamedTuple):
@@ -48,6 +52,8 @@ def check(package: Package, graph: Graph, use: Usage) -> Iterator[Finding]:
     for cause, uses in causes.items():
         uses.sort(key=lambda one: one not in needed_at_once)
         found = _finding(package, graph, cause, uses)
+        if use.is_strict and cause.code == "missing-dll" and not family_of(found.subject):
+            found = replace(found, fix=_FIX_IN_A_RECIPE)
         if cause.dependency:
             unchecked = f"The wheel declares {cause.dependency}, which was not given or checked."
             fix = f"Inspect this wheel together with a wheel of {cause.dependency}."

@@ -1,11 +1,9 @@
 """Resolves what a lock's sets want into files and hashes: conda by rattler, PyPI by uv."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-import rattler
 import tomlkit
 from msgspec.structs import replace
 from packaging.pylock import Package
@@ -14,13 +12,11 @@ from tomlkit.items import KeyType, SingleKey, Table
 
 from winwheels import console
 from winwheels.errors import FetchError, RecipeError
-from winwheels.fetch import registries
-from winwheels.fetch.download import public
 from winwheels.fetch.parallel import fetch_all
 from winwheels.formats import cpython
 from winwheels.formats.lock import Lock, LockedSet, project_named
 from winwheels.formats.tool_locks import DEFAULT_PYTHON, pythons
-from winwheels.pin import wheel_search
+from winwheels.pin import conda, wheel_search
 from winwheels.system import credentials
 from winwheels.system.user_file import UserFile
 
@@ -30,7 +26,7 @@ _LinesByPython = dict[str, list[str]]  # each line is "SHA256 FILE"
 def resolve(wanted: LockedSet, held: tuple[str, ...] = ()) -> LockedSet:
     """`held` are PyPI constraints: versions to keep to, should those projects be needed."""
     if wanted.kind == "conda":
-        return _with_lines(wanted, _conda(wanted))
+        return with_lines(wanted, map(conda.lock_line, conda.solve(wanted)))
     return _pypi(wanted, held, {})
 
 
@@ -50,7 +46,7 @@ def can_resolve(wanted: LockedSet, python: str) -> bool:
     return True
 
 
-def _with_lines(locked: LockedSet, lines: Iterable[str]) -> LockedSet:
+def with_lines(locked: LockedSet, lines: Iterable[str]) -> LockedSet:
     return replace(locked, files=tuple(sorted(lines, key=lambda line: line.split()[1].lower())))
 
 
@@ -87,31 +83,6 @@ def _set_table(locked: LockedSet) -> Table:
     lines.add_line(indent="")  # for the closing bracket
     table["files"] = lines
     return table
-
-
-def _conda(wanted: LockedSet) -> list[str]:
-    # conda's virtual packages describe the oldest system on which the files must run.
-    system = {"__win": "10"}
-    if wanted.platform == "linux-64":
-        system = {"__unix": "0", "__linux": "4.18", "__glibc": f"2.{wheel_search.GLIBC_MINOR}"}
-    virtual = [
-        rattler.GenericVirtualPackage(
-            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
-        )
-        for name, version in system.items()
-    ]
-    solving = rattler.solve(
-        [registries.conda_channel()],
-        wanted.wants,
-        platforms=[wanted.platform, "noarch"],
-        virtual_packages=virtual,
-    )
-    try:
-        records = asyncio.run(solving)
-    except Exception as error:  # rattler's errors share no base class
-        cause = f"Cannot resolve {', '.join(wanted.wants)}: {error}"
-        raise FetchError(public(cause), wheel_search.FIX) from None
-    return [f"{(r.sha256 or b'').hex()} {r.subdir}/{r.file_name}" for r in records]
 
 
 def _pypi(wanted: LockedSet, held: tuple[str, ...], found: _LinesByPython) -> LockedSet:
@@ -174,4 +145,4 @@ def _merged(wanted: LockedSet, found: _LinesByPython) -> LockedSet:
         if its_pythons != served:
             line = " ".join([line, *its_pythons])
         lines.append(line)
-    return _with_lines(replace(wanted, pythons=tuple(served)), lines)
+    return with_lines(replace(wanted, pythons=tuple(served)), lines)

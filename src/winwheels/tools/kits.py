@@ -15,7 +15,7 @@ from winwheels.fetch.unpack import Tree
 from winwheels.formats.source import Source
 from winwheels.planning.plan import Kit
 from winwheels.system import files, places
-from winwheels.tools import integrity
+from winwheels.tools import conda_files, integrity
 from winwheels.wording import size_text, some
 
 # Beside python.exe, these would stand in for the copies that a wheel forgot to ship.
@@ -91,7 +91,7 @@ def install(kit: Kit) -> None:
 
 
 def _unpack(kit: Kit) -> None:
-    """Unpack conda packages as they are. Ours work from any folder, so nothing is rewritten."""
+    """No script of a package runs, and no file gets the kit's path: they work from any folder."""
     console.say(f"installing {kit.prefix.name}", "tools")
     with (
         console.progress("tools") as advance,
@@ -101,6 +101,7 @@ def _unpack(kit: Kit) -> None:
         for done, package in enumerate(kit.packages):
             advance(done, len(kit.packages))
             _add_package(tree, package)
+            conda_files.relocate(tree, package)
         if places.HOST == "windows":
             tree.copy_links(8)
         is_windows_python = "python.exe" in tree.files
@@ -118,7 +119,7 @@ def _unpack(kit: Kit) -> None:
 
 def _add_package(tree: Tree, package: Source) -> None:
     """Every conda package has an info/ folder, so each one's goes to info/NAME/."""
-    project = package.name.rsplit("-", 2)[0]
+    project = conda_files.name_of(package)
     before = set(tree.files)
     tree.add(package)
     for name in set(tree.files) - before:

@@ -1,4 +1,4 @@
-"""Gives a wheel the toolchain's runtime DLLs that its binaries import."""
+"""Gives a wheel the DLLs that its binaries import, of the toolchain and of the libraries."""
 
 import glob
 import shutil
@@ -20,49 +20,68 @@ def toolchain_files(pattern: str, env: dict[str, str]) -> list[Path]:
     return sorted(map(Path, glob.glob(expand(pattern, env), recursive=True)))  # noqa: PTH207
 
 
-def vendor(
-    plan: Plan, content: Path, env: dict[str, str], besides: Iterable[str] = ()
-) -> dict[str, str]:
-    """Put each runtime DLL beside the binaries that import it, where Windows looks first.
+def loadable_files(content: Path) -> list[Path]:
+    suffixes = (".dll", ".pyd", ".exe")
+    return [Path(entry) for name, entry in files.walk(content) if name.lower().endswith(suffixes)]
 
-    They keep their names: a C++ program that links the wheel must share the same runtime.
+
+def vendor(
+    plan: Plan,
+    content: Path,
+    env: dict[str, str],
+    besides: Iterable[str] = (),
+    libraries: Iterable[Path] = (),
+) -> set[Path]:
+    """Put each DLL beside the binaries that import it, where Windows looks first.
+
+    Gives the files that were copied. One of `libraries` is taken even if Windows has a DLL of its
+    name, since the binary was linked against this one.
     """
-    offered = _offered(plan, env)
-    waiting = []
-    for name, entry in files.walk(content):
-        if name.lower().endswith((".dll", ".pyd", ".exe")):
-            waiting.append(Path(entry))
+    offered = {dll.name.lower(): dll for dll in libraries} | runtime(plan, env)
+    waiting = loadable_files(content)
     shipped = {name.lower() for name in besides} | {path.name.lower() for path in waiting}
-    vendored = {}
-    for path in waiting:  # it grows, because a runtime DLL may import another
+    vendored = set()
+    for path in waiting:  # it grows, because one DLL may import another
         with suppress(Corrupt):  # the audit says so
             importer = binary.read_path(path)
             for needed in importer.imports:
                 dll = needed.dll.lower()
                 source = offered.get(dll)
-                if not source or dll in shipped or on_every_windows(dll):
+                if not source or dll in shipped:
                     continue
                 copy = path.with_name(source.name)
                 if not copy.exists() and binary.read_path(source).machine == importer.machine:
                     shutil.copyfile(source, copy)
                     waiting.append(copy)
-                    vendored[source.name] = files.sha256_of(source)
+                    vendored.add(source)
                     _check_licensed(plan, source)
-    return dict(sorted(vendored.items()))
+    return vendored
 
 
-def _offered(plan: Plan, env: dict[str, str]) -> dict[str, Path]:
-    """The runtime DLLs by their names in lower case. The toolchain's first pattern wins."""
+def runtime(plan: Plan, env: dict[str, str]) -> dict[str, Path]:
+    """The runtime DLLs by their names in lower case. The toolchain's first pattern wins.
+
+    They keep their names: a C++ program that links the wheel must share the same runtime.
+    """
     offered = {}
     for pattern in reversed(plan.toolchain.runtime):
         for path in toolchain_files(pattern, env):
-            offered[path.name.lower()] = path
+            if not on_every_windows(path.name):
+                offered[path.name.lower()] = path
+    if plan.kits.libraries.packages:
+        # They need a Visual C++ runtime as new as the MSVC that built them. `pin` has seen to it
+        # that the one which comes with Python is.
+        for path in (plan.kits.target_python.prefix / "redist").glob("*.dll"):
+            own = offered.get(path.name.lower())
+            if not own or binary.read_path(own).version < binary.read_path(path).version:
+                offered[path.name.lower()] = path
     return offered
 
 
 def _check_licensed(plan: Plan, dll: Path) -> None:
     is_the_recipes = plan.folders.tree in dll.parents or plan.kits.tools.prefix in dll.parents
-    if is_the_recipes and not plan.wheel.licenses:
+    brings_its_own = plan.folders.needs in dll.parents
+    if is_the_recipes and not brings_its_own and not plan.wheel.licenses:
         raise WheelError(
             f"The wheel would ship {dll.name} with no licence of its own.",
             "Name its licence file in the recipe's `licenses`.",
