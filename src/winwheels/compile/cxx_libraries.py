@@ -5,6 +5,7 @@ A package cannot be refused beforehand: many have a C interface too, or serve by
 
 import re
 
+from winwheels.planning.libraries import conda_name
 from winwheels.planning.plan import Plan
 from winwheels.tools import conda_files
 
@@ -27,7 +28,7 @@ def advice(plan: Plan, error: str) -> str:
         for path in conda_files.files_of(kit, package):
             if path.suffix.lower() == ".lib" and mangled.search(path.read_bytes()):
                 return (
-                    f"{conda_files.name_of(package)} has a C++ interface, which MSVC compiled and "
+                    f"{conda_name(package)} has a C++ interface, which MSVC compiled and "
                     f"{plan.toolchain.name} cannot link. Build on Windows with `--toolchain msvc` "
                     "or `clang-cl`. Or take it out of `libraries`, and compile it from a recipe "
                     "in `needs`."

@@ -14,6 +14,11 @@ SET = "libraries"  # a lock's further sets are "libraries 2" and so on
 FOLDER = "Library"  # conda's Windows packages have their bin/, include/ and lib/ below it
 
 
+def conda_name(package: Source) -> str:
+    """A conda file is named NAME-VERSION-BUILD."""
+    return package.name.rsplit("-", 2)[0]
+
+
 def is_set(name: str) -> bool:
     return name.partition(" ")[0] == SET
 

@@ -8,7 +8,7 @@ import msgspec
 
 from winwheels.fetch.unpack import Tree
 from winwheels.formats.source import Source
-from winwheels.planning.libraries import FOLDER
+from winwheels.planning.libraries import FOLDER, conda_name
 from winwheels.planning.plan import Kit
 from winwheels.system import files
 
@@ -25,12 +25,8 @@ class _Listing(msgspec.Struct):
     paths: list[_File]
 
 
-def name_of(package: Source) -> str:
-    return package.name.rsplit("-", 2)[0]
-
-
 def info_folder(kit: Kit, package: Source) -> Path:
-    return kit.prefix / "info" / name_of(package)
+    return kit.prefix / "info" / conda_name(package)
 
 
 def files_of(kit: Kit, package: Source) -> list[Path]:
@@ -45,7 +41,7 @@ def relocate(tree: Tree, package: Source) -> None:
 
     conda would write in the folder's path, but a cross build knows that folder by two names.
     """
-    listing = tree.files.get(f"info/{name_of(package)}/paths.json")
+    listing = tree.files.get(f"info/{conda_name(package)}/paths.json")
     if not (listing and package.conda):
         return
     for file in msgspec.json.decode(tree.read(listing), type=_Listing).paths:

@@ -13,6 +13,7 @@ from winwheels.fetch import store
 from winwheels.fetch.gather import gather
 from winwheels.fetch.unpack import Tree
 from winwheels.formats.source import Source
+from winwheels.planning.libraries import conda_name
 from winwheels.planning.plan import Kit
 from winwheels.system import files, places
 from winwheels.tools import conda_files, integrity
@@ -119,7 +120,7 @@ def _unpack(kit: Kit) -> None:
 
 def _add_package(tree: Tree, package: Source) -> None:
     """Every conda package has an info/ folder, so each one's goes to info/NAME/."""
-    project = conda_files.name_of(package)
+    project = conda_name(package)
     before = set(tree.files)
     tree.add(package)
     for name in set(tree.files) - before:

@@ -7,6 +7,7 @@ from pathlib import Path
 from winwheels import binary
 from winwheels.binary.span import Corrupt
 from winwheels.errors import WheelError
+from winwheels.planning.libraries import conda_name
 from winwheels.planning.plan import Plan
 from winwheels.system import files
 from winwheels.system.windows_names import LEFTOVER
@@ -87,7 +88,7 @@ def _of_libraries(plan: Plan, content: Path, vendored: set[Path]) -> dict[Path, 
         own = conda_files.files_of(kit, package)
         if not (any(path.name.lower() in shipped for path in own) or _can_be_compiled_in(own)):
             continue
-        name, info = conda_files.name_of(package), conda_files.info_folder(kit, package)
+        name, info = conda_name(package), conda_files.info_folder(kit, package)
         texts = {Path(entry): Path(inner) for inner, entry in files.walk(info / "licenses")}
         if not texts:
             # An old package has one file. Where a licence asks for no copy, the index names it.

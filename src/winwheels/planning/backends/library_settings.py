@@ -1,10 +1,23 @@
-"""The variables by which each compiler and build system finds a recipe's `libraries`."""
+"""The variables and flags with which compilers and build systems use a recipe's `libraries`."""
 
 from winwheels.planning.backends.protocol import BuildContext
 from winwheels.planning.choice import python_host
-from winwheels.planning.libraries import FOLDER
+from winwheels.planning.libraries import FOLDER, conda_name
 
 _PKGCONF = "Lib/site-packages/pkgconf/.bin/pkgconf.exe"  # that on PATH starts a Python each time
+# Where conda-forge builds a library otherwise than its users expect, and its headers do not say so.
+_FLAGS = {
+    # TIFFFdOpen takes a C file descriptor, and ends the process if it is given a Windows handle.
+    "libtiff": "-UUSE_WIN32_FILEIO",
+}
+
+
+def flags(context: BuildContext, of_toolchain: tuple[str, ...]) -> list[str]:
+    """A toolchain's flag that names {libraries} is only for a build that has some."""
+    names = [conda_name(package) for package in context.kits.libraries.packages]
+    if not names:
+        return [flag for flag in of_toolchain if "{libraries" not in flag]
+    return [*of_toolchain, *(_FLAGS[name] for name in names if name in _FLAGS)]
 
 
 def environment(context: BuildContext, of_recipe: dict[str, str]) -> dict[str, str]:
