@@ -34,8 +34,7 @@ def vendor(
 ) -> set[Path]:
     """Put each DLL beside the binaries that import it, where Windows looks first.
 
-    Gives the files that were copied. One of `libraries` is taken even if Windows has a DLL of its
-    name, since the binary was linked against this one.
+    Gives the files that were copied.
     """
     offered = {dll.name.lower(): dll for dll in libraries} | runtime(plan, env)
     waiting = loadable_files(content)
@@ -47,7 +46,7 @@ def vendor(
             for needed in importer.imports:
                 dll = needed.dll.lower()
                 source = offered.get(dll)
-                if not source or dll in shipped:
+                if not source or dll in shipped or on_every_windows(dll):
                     continue
                 copy = path.with_name(source.name)
                 if not copy.exists() and binary.read_path(source).machine == importer.machine:
@@ -66,8 +65,7 @@ def runtime(plan: Plan, env: dict[str, str]) -> dict[str, Path]:
     offered = {}
     for pattern in reversed(plan.toolchain.runtime):
         for path in toolchain_files(pattern, env):
-            if not on_every_windows(path.name):
-                offered[path.name.lower()] = path
+            offered[path.name.lower()] = path
     if plan.kits.libraries.packages:
         # They need a Visual C++ runtime as new as the MSVC that built them. `pin` has seen to it
         # that the one which comes with Python is.
