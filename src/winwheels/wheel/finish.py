@@ -11,7 +11,14 @@ from winwheels.formats import target
 from winwheels.planning.plan import Plan
 from winwheels.system import files
 from winwheels.tools.activate import tool_environment
-from winwheels.wheel import builder_paths, debug_info, expectations, library_dlls, nvidia_dlls, runtime_dlls
+from winwheels.wheel import (
+    builder_paths,
+    debug_info,
+    expectations,
+    library_dlls,
+    nvidia_dlls,
+    runtime_dlls,
+)
 from winwheels.wheel.dependencies import add_dependencies
 from winwheels.wheel.licences import add_licences
 from winwheels.wheel.relocate import relocate
@@ -34,7 +41,7 @@ def finish(plan: Plan, raw_name: str, content: Path) -> tuple[str, dict[str, str
         debug_info.collect(plan, content, content.with_name(name).with_suffix(debug_info.SUFFIX))
     builder_paths.blank_out(plan, content)
     copied = runtime_dlls.vendor(plan, content, env, libraries=library_dlls.offered(plan))
-    vendored = _name_dlls(plan, content, env, copied)
+    vendored = library_dlls.rename(plan, content, env, copied)
     info = next(content.glob("*.dist-info"))
     add_licences(plan, info, env, copied)
     imported = [stage.finished(n, "wheel").wheel for n in plan.needs if n.recipe in plan.imported]
@@ -42,17 +49,6 @@ def finish(plan: Plan, raw_name: str, content: Path) -> tuple[str, dict[str, str
     add_dependencies(info / "METADATA", requires, imported)
     _check_holds(plan, content)
     return name, vendored
-
-
-def _name_dlls(plan: Plan, content: Path, env: dict[str, str], copied: set[Path]) -> dict[str, str]:
-    """Renames all but the runtime's. Gives the hash of each, by the name that it then has."""
-    kept = copied & set(runtime_dlls.runtime(plan, env).values())
-    library_dlls.rename(plan, content, copied - kept)
-    names = {dll.name for dll in kept} | {
-        library_dlls.unique_name(plan, dll) for dll in copied - kept
-    }
-    copies = {path.name: path for path in runtime_dlls.loadable_files(content)}
-    return {name: files.sha256_of(copies[name]) for name in sorted(names)}
 
 
 def _check_holds(plan: Plan, content: Path) -> None:

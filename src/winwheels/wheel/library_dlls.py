@@ -4,7 +4,6 @@ Windows loads one DLL of each name into a process, whichever folder the next imp
 """
 
 import sys
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from winwheels.formats.source import Source
 from winwheels.planning.plan import Plan
 from winwheels.system import files, process
 from winwheels.tools import conda_files, kits
-from winwheels.wheel.runtime_dlls import loadable_files
+from winwheels.wheel.runtime_dlls import loadable_files, runtime
 
 # With -I, neither the user's variables nor the current folder can bring another delvewheel.
 _MAIN = (
@@ -48,11 +47,18 @@ def packages_by_name(plan: Plan) -> dict[str, Source]:
     return packages
 
 
-def rename(plan: Plan, content: Path, dlls: Iterable[Path]) -> None:
-    """Give each copy of these DLLs its unique name, on disk and in every import table."""
-    names = {dll.name.lower(): unique_name(plan, dll) for dll in dlls}
-    if not names:
-        return
+def rename(plan: Plan, content: Path, env: dict[str, str], copied: set[Path]) -> dict[str, str]:
+    """Of the `copied` DLLs, renames all but the runtime's. Gives each one's hash, by its name."""
+    kept = copied.intersection(runtime(plan, env).values())
+    names = {dll.name.lower(): unique_name(plan, dll) for dll in copied - kept}
+    if names:
+        _rename_everywhere(plan, content, names)
+    copies = {path.name: path for path in loadable_files(content)}
+    final = sorted([*(dll.name for dll in kept), *names.values()])
+    return {name: files.sha256_of(copies[name]) for name in final}
+
+
+def _rename_everywhere(plan: Plan, content: Path, names: dict[str, str]) -> None:
     kits.install(plan.kits.delvewheel)
     for path in loadable_files(content):
         with suppress(Corrupt):  # the audit says so
