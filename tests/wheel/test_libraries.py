@@ -91,7 +91,7 @@ def licences(project, name):
     (wheel,) = project.folder.glob(f"artifacts/{name}-*.whl")
     members = zipfile.ZipFile(wheel).namelist()
     names = (member.partition("/licenses/")[2] for member in members if "/licenses/" in member)
-    return {name for name in names if "runtime-" not in name}
+    return {name for name in names if not name.startswith("runtime-")}
 
 
 def test_two_wheels_bring_two_versions_of_a_library_into_one_process(project):

@@ -77,7 +77,8 @@ def _replace_imports(plan: Plan, path: Path, changes: dict[str, str]) -> None:
     done = process.capture(command, limit=_LIMIT)
     if done.code != 0:
         reason = done.errors.rpartition("Error: ")[2].partition("Here are your options")[0]
-        patterns = ", ".join(f'"{{libraries}}/bin/{old}"' for old in changes)
+        stems = (new.rpartition("-")[0] for new in changes.values())  # in their own letter case
+        patterns = ", ".join(f'"{{libraries}}/bin/{stem}.dll"' for stem in stems)
         raise WheelError(
             f"delvewheel cannot change the imports of {path.name}: {' '.join(reason.split())}",
             f"To ship those DLLs under their own names, add `runtime = [{patterns}]`.",

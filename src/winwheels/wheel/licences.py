@@ -17,6 +17,7 @@ from winwheels.workdir import source_tree
 
 _USUAL_NAME = re.compile(r"(LICEN[CS]E|COPYING|NOTICE)([._-].*)?", re.IGNORECASE)
 _GENERIC_FOLDERS = ("third_party", "third-party", "3rdparty", "external", "info", "licenses")
+_RUNTIME = "runtime-"  # begins the name of each licence that comes from the toolchain
 _HEADERS = (".h", ".hh", ".hpp", ".hxx")
 _ODD_CHARACTER = re.compile(r"[^\w.+-]")
 # The field License-File came with metadata 2.4.
@@ -76,7 +77,7 @@ def _of_runtime(plan: Plan, env: dict[str, str], vendored: set[Path]) -> dict[Pa
     for pattern in patterns:
         for path in toolchain_files(pattern, env):
             in_its_folder = Path(*path.parts[-2:])
-            names[path] = f"runtime-{_flat_name(in_its_folder)}"
+            names[path] = _RUNTIME + _flat_name(in_its_folder)
     return names
 
 
@@ -111,7 +112,7 @@ def _of_needs(plan: Plan, vendored: set[Path]) -> dict[Path, str]:
         for path in own:
             top, *inner = path.relative_to(folder).parts
             is_licence = inner[:1] == ["licenses"] or _USUAL_NAME.fullmatch(path.name)
-            if top.endswith(".dist-info") and is_licence:
+            if top.endswith(".dist-info") and is_licence and not path.name.startswith(_RUNTIME):
                 names[path] = f"{need.recipe}-{_flat_name(Path(*inner))}"
     return names
 
