@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Coroutine, Sequence
 from typing import Any, TypeVar
 
 import rattler
@@ -73,9 +73,9 @@ class _Loop(asyncio.SelectorEventLoop):
 
     _visited = threading.RLock()  # the handler of Ctrl+C comes in too, on the thread that closes
 
-    def call_soon_threadsafe(self, callback: Callable[..., object], *args: Any, **more: Any) -> Any:
+    def call_soon_threadsafe(self, *args: Any, **options: Any) -> Any:  # type: ignore[override]
         with self._visited:
-            return super().call_soon_threadsafe(callback, *args, **more)
+            return super().call_soon_threadsafe(*args, **options)
 
     def close(self) -> None:
         with self._visited:
