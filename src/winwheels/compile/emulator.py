@@ -28,7 +28,7 @@ exec env {} "$@"
 def script(plan: Plan, env: dict[str, str]) -> str:
     """The program finds the DLLs that a wheel would carry, and those of Python."""
     folders = [Path(expand(pattern, env)).parent for pattern in plan.toolchain.runtime]
-    folders.append(plan.kits.target_python.prefix)
+    folders += [*map(Path, plan.path[1:]), plan.kits.target_python.prefix]
     variables = {
         "WINWHEELS_CACHE": str(places.cache()),
         "WINEPATH": ";".join(map(wine.windows_path, folders)),

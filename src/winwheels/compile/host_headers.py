@@ -16,6 +16,5 @@ def refuse(plan: Plan) -> None:
         if of_linux and (plan.folders.build / name).exists():
             raise CommandError(
                 f"{name} was compiled with {of_linux[0]}, a header of this Linux machine.",
-                "Make that library's Windows package a source of the recipe, or turn off what "
-                "needs it.",
+                "Name that library in the recipe's `libraries`, or turn off what needs it.",
             )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from winwheels import console
-from winwheels.compile import firewall
+from winwheels.compile import cxx_libraries, firewall
 from winwheels.compile.distcc.client import WorkerPool
 from winwheels.errors import CommandError
 from winwheels.explain import Diagnosis, explain
@@ -116,7 +116,7 @@ class Run:
         if found:
             excerpt = self.plan.drives.to_linux(found.excerpt)
             cause += f" The first error, on line {found.line} of the log:\n{excerpt}"
-            fix = f"{found.cause} {found.fix}"
+            fix = cxx_libraries.advice(self.plan, excerpt) or f"{found.cause} {found.fix}"
         if asked:
             fix = (
                 f"The build tried to download {some(list(dict.fromkeys(asked)))}. Compiling has no "

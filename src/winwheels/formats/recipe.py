@@ -21,7 +21,7 @@ Strings = tuple[str, ...]
 
 # What `based-on` takes over besides sources: what decides the objects, and ships with them.
 _INHERITED = (
-    *("needs", "subdirectory", "options", "env", "build_requires", "tools"),
+    *("needs", "subdirectory", "options", "env", "build_requires", "tools", "libraries"),
     *("memory_per_job", "disk", "longest_path", "oldest_cuda", "cuda_arch", "cuda_libraries"),
     *("licenses", "runtime", "accept", "without", "patches", "also", "submodules", "exclude"),
 )
@@ -78,6 +78,9 @@ class Settings(Table, frozen=True):
     ] = ()
     build_requires: Annotated[Strings, doc("PyPI packages for the build; `pin:R` locks them.")] = ()
     tools: Annotated[Strings, doc("conda-forge packages for the host, at `{tools}`.")] = ()
+    libraries: Annotated[
+        Strings, doc("conda-forge's [C libraries](libraries.md) to link; `pin:R` locks them.")
+    ] = ()
     memory_per_job: Annotated[
         Annotated[float, Meta(gt=0)] | None, doc("GiB that one compiler needs. Default: 1.")
     ] = None

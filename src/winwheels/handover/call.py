@@ -144,6 +144,7 @@ class Call(ABC):
         for folder in folders:
             target = in_any_case(self.folder / folder, path)
             if target and target.is_file():
+                target = target.resolve()  # it may be the link that another compile has just made
                 # clang opens a name with its backslashes, and lists it for Ninja with slashes.
                 for spelling in {name, path}:
                     _link(self.other_case / spelling, target)

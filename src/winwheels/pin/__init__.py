@@ -10,6 +10,7 @@ from winwheels.formats.recipe import located
 from winwheels.formats.releases import read_releases
 from winwheels.formats.request import Request
 from winwheels.patch import series
+from winwheels.pin.libraries import lock_libraries
 from winwheels.pin.project import Project
 from winwheels.pin.requirements import lock_requirements, lock_source
 from winwheels.pin.version import add_version
@@ -29,6 +30,7 @@ def pin(request: Request, to: str) -> None:
     choice = choose(replace(request, version=to or choice.request.version))
     if notice := left_behind(choice.request.recipe, choice.request.version):
         console.say(notice, "pin")
+    lock_libraries(choice)
     if not to and not backends.of(choice.settings).MAKES_WHEEL:  # nothing to learn from the source
         lock_requirements(choice, [], [])
         return

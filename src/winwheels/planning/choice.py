@@ -147,7 +147,7 @@ def select(blocks: Sequence[Settings], holds: Callable[[When], bool]) -> Setting
 def _settings(
     folder: Path, blocks: tuple[Settings, ...], request: Request, toolchain: Toolchain
 ) -> Settings:
-    merged = select(blocks, lambda block: _holds(block, request, toolchain))
+    merged = select(blocks, lambda block: holds(block, request, toolchain))
     block_names = [block.name for block in blocks if isinstance(block, When) and block.name]
     _check_names(folder, "also", merged.also, block_names)
     source_names = [source.name for block in blocks for source in block.sources]
@@ -231,7 +231,7 @@ def _check_conditions(folder: Path, recipe: Recipe) -> None:
                 )
 
 
-def _holds(block: When, request: Request, toolchain: Toolchain) -> bool:
+def holds(block: When, request: Request, toolchain: Toolchain) -> bool:
     return (
         block.serves(toolchain.abi, toolchain.lineage)
         and block.variant in (None, request.variant)

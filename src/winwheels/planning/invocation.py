@@ -12,8 +12,8 @@ from winwheels.formats import cuda
 from winwheels.formats.recipe import Options
 from winwheels.formats.toolchain import Toolchain
 from winwheels.handover.drives import Drives
-from winwheels.planning import backends
-from winwheels.planning.backends import nvcc
+from winwheels.planning import backends, libraries
+from winwheels.planning.backends import library_settings, nvcc
 from winwheels.planning.backends.protocol import BuildContext, Call
 from winwheels.planning.choice import Choice, python_host
 from winwheels.planning.folders import Folders
@@ -91,7 +91,7 @@ def _for_wine(linux: Invocation, drives: Drives) -> Invocation:
 
 def _compile_flags(context: BuildContext, call: Call) -> str:
     toolchain = context.toolchain
-    flags = list(toolchain.flags)
+    flags = library_settings.flags(context, toolchain.flags)
     if context.request.quick:
         flags += toolchain.quick_flags
     flags += call.flags
@@ -124,6 +124,8 @@ def _our_options(context: BuildContext, flags: str, pools: JobPools) -> Options:
         options["CMAKE_CXX_COMPILER_LAUNCHER"] = toolchain.compiler_cache
     if toolchain.host == "linux" and not context.is_under_wine:
         options["CMAKE_CROSSCOMPILING_EMULATOR"] = folders.emulator.as_posix()
+        if context.kits.libraries.packages:
+            options["CMAKE_FIND_ROOT_PATH"] = "{libraries}"
     return options
 
 
@@ -148,6 +150,8 @@ def _path(context: BuildContext) -> tuple[str, ...]:
     if context.kits.tools.packages:
         inside = "Library/bin" if context.toolchain.host == "windows" else "bin"
         folders.append(context.kits.tools.prefix / inside)
+    if context.kits.libraries.packages:
+        folders.append(context.kits.libraries.prefix / libraries.FOLDER / "bin")
     return tuple(folder.as_posix() for folder in folders)
 
 
@@ -169,7 +173,7 @@ def _environment(
         env["CMAKE_TOOLCHAIN_FILE"] = (folders.setup / toolchain.cmake_file.name).as_posix()
     if toolchain.host == "linux":  # a folder that is not there, in place of the host's
         env["PKG_CONFIG_LIBDIR"] = (folders.setup / "pkgconfig").as_posix()
-    env |= call.env | of_recipe
+    env |= call.env | of_recipe | library_settings.environment(context, of_recipe)
 
     # The backend's hooks must stay first.
     module_path = [call.env.get("PYTHONPATH"), of_recipe.get("PYTHONPATH")]

@@ -8,6 +8,7 @@ from winwheels.formats.lock import PLATFORMS, Platform, project_of, read_lock
 from winwheels.formats.source import Source
 from winwheels.formats.tool_locks import DEFAULT_PYTHON, python_lock, tool_lock
 from winwheels.formats.toolchain import DEFAULTS, Toolchain, find_toolchain
+from winwheels.planning import libraries
 from winwheels.planning.choice import Choice, python_host
 from winwheels.planning.plan import Kit, Kits
 from winwheels.system import places
@@ -130,6 +131,8 @@ def choose_kits(choice: Choice, python: str) -> Kits:
         smoke_pytest=Kit.named("pytest", pytest_packages(tested_python), host),
         openmp=openmp,
         allocator=allocator_kit(host),
+        libraries=libraries.kit(choice, recipe_lock(choice.folder, choice.request.version)),
+        delvewheel=libraries.delvewheel(choice),
     )
 
 
@@ -137,6 +140,7 @@ def _build_packages(choice: Choice, python: str) -> tuple[Source, ...]:
     """The standard tools, with the recipe's own versions in place of any that it has too."""
     platform, name = _build_platform(choice), _build_set(choice)
     standard = python_lock().sets[f"build {platform}"].sources(python)
+    standard += libraries.pkgconf(choice, platform)
     own = locked_for(choice, name, choice.settings.build_requires, python)
     if name != f"build {platform}":
         own = _run_on_windows(choice, own, standard, python)

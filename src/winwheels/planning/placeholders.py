@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from winwheels.errors import RecipeError, suggest
 from winwheels.formats import cuda
 from winwheels.formats.toolchain import Toolchain
+from winwheels.planning import libraries
 from winwheels.planning.choice import Choice, python_host
 from winwheels.planning.folders import Folders
 from winwheels.planning.naming import with_label
@@ -31,6 +32,7 @@ def values_of(
         "recipe": folders.setup / "recipe",
         "toolchain": kits.toolchain.prefix,
         "tools": kits.tools.prefix,
+        "libraries": kits.libraries.prefix / libraries.FOLDER,
         "openmp": kits.openmp.prefix,
         "venv": kits.build.prefix,
         "target_python": kits.target_python.prefix,

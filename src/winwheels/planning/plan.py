@@ -52,6 +52,8 @@ class Kits(Struct, frozen=True):
     smoke_pytest: Kit  # kept apart from the environment under test
     openmp: Kit  # LLVM's, for Windows
     allocator: Kit  # for a compiler that runs on Linux
+    libraries: Kit  # the recipe's, for Windows
+    delvewheel: Kit  # renames their DLLs
 
     def drives(self, folders: Folders) -> Drives:
         """Those of a build under Wine. C: shows the kits whose Linux programs are handed over."""

@@ -81,6 +81,7 @@ def tool_environment(plan: Plan) -> dict[str, str]:
         plan.toolkit,
     )
     kits.install(plan.kits.tools)
+    kits.install(plan.kits.libraries)
     kits.install(plan.kits.openmp)
     kits.install(plan.kits.allocator)
     kits.install(plan.kits.target_python)

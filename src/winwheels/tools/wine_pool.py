@@ -41,6 +41,8 @@ def _lay_out(prefix: Path, usual: Path, drives: Mapping[str, Path], temp: str) -
         for entry in (usual / folder.relative_to(prefix)).iterdir():
             if entry.name != system.name:
                 (folder / entry.name).symlink_to(entry)
+    for name in ("Program Files", "Program Files (x86)", "ProgramData"):  # a setup.py may list them
+        (prefix / "drive_c" / name).mkdir()
     # With a drive Z: for the whole machine, Wine would find /usr/include and the like.
     letters = files.fresh_folder(prefix / "dosdevices")
     for letter, folder in {"C:": prefix / "drive_c", **drives}.items():

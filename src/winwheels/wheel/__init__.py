@@ -24,6 +24,7 @@ def _inputs(plan: Plan, before: Outcome) -> Inputs:
     inputs = {"what was compiled": before.digest, "the way that wheels are finished": _METHOD}
     optional = {
         "`packages`": wheel.packages,
+        "delvewheel": plan.kits.delvewheel.packages,
         "`requires`": wheel.requires,
         "`accept`": [(one.code, one.about) for one in wheel.accept if one.code in _ACCEPTED_HERE],
         "`runtime-licenses`": tuple(toolchain.runtime_licenses.values()),

@@ -19,7 +19,7 @@ from winwheels.formats.source import Source
 from winwheels.formats.tool_locks import python_lock
 from winwheels.planning.plan import Kit, Plan
 from winwheels.tools import kits
-from winwheels.wheel import cyclonedx, declared_licences, purls
+from winwheels.wheel import cyclonedx, declared_licences, library_dlls, purls
 from winwheels.wheel.cyclonedx import Component, Origin
 from winwheels.wheel.declared_licences import Licences
 
@@ -32,16 +32,17 @@ _COMPILED_AGAINST = {
     "tools": None,
     "target_python": None,
 }
-_RENAMED = re.compile(r"(?P<stem>.+)-[0-9a-f]{10}\.dll")
 
 
 def of_wheel(plan: Plan, vendored: Hashes) -> Iterator[Component]:
     yield from _build_requirements(plan)
     unclaimed = dict(vendored)
     by_name: dict[str, Kit] = asdict(plan.kits)
+    renamed = library_dlls.packages_by_name(plan)  # their bytes have changed too
     for name, compiled in _COMPILED_AGAINST.items():
-        for package in by_name[name].packages if name in by_name else ():
-            yield from _of_conda(by_name[name], package, compiled, unclaimed)
+        for package in by_name[name].packages:
+            its_own = [dll for dll, owner in renamed.items() if owner == package]
+            yield from _of_conda(by_name[name], package, compiled, its_own, unclaimed)
     for dll, sha256 in unclaimed.items():  # of Visual Studio, or of the recipe's `runtime`
         named = purls.of_file("", dll, sha256)
         yield cyclonedx.library(named, f"dll:{dll}", "vendored", sha256, dlls=dll)
@@ -63,7 +64,11 @@ def _build_requirements(plan: Plan) -> Iterator[Component]:
 
 
 def _of_conda(
-    kit: Kit, package: Source, compiled: re.Pattern[str] | None, unclaimed: Hashes
+    kit: Kit,
+    package: Source,
+    compiled: re.Pattern[str] | None,
+    renamed: list[str],
+    unclaimed: Hashes,
 ) -> Iterator[Component]:
     """The package, if the wheel has code of it. Its DLLs are taken out of `unclaimed`."""
     if not compiled and not unclaimed:
@@ -71,20 +76,13 @@ def _of_conda(
     info = kit.prefix / "info" / package.name.rsplit("-", 2)[0]
     listed = json.loads((info / "paths.json").read_bytes())["paths"]
     hashes = {file["_path"]: file.get("sha256", "") for file in listed}
-    dlls = [dll for dll, sha256 in unclaimed.items() if _is_among(dll, sha256, hashes)]
+    dlls = [dll for dll, sha256 in unclaimed.items() if dll in renamed or sha256 in hashes.values()]
     for dll in dlls:
         del unclaimed[dll]
     if dlls or (compiled and any(map(compiled.search, hashes))):
         index = json.loads((info / "index.json").read_bytes())
         licences = declared_licences.named(index.get("license"))
         yield _component(package, "vendored" if dlls else "compiled-against", licences, *dlls)
-
-
-def _is_among(dll: str, sha256: str, hashes: Hashes) -> bool:
-    """A DLL that was renamed may have other bytes too, because those that it imports were."""
-    if renamed := _RENAMED.fullmatch(dll):
-        return any(path.lower().endswith(f"/{renamed['stem'].lower()}.dll") for path in hashes)
-    return sha256 in hashes.values()
 
 
 def _component(package: Source, origin: Origin, licences: Licences, *dlls: str) -> Component:

@@ -11,15 +11,14 @@ from pathlib import Path, PurePosixPath
 from winwheels.planning import backends
 from winwheels.planning.plan import Plan
 from winwheels.system import files, places
-
-_OWN_FOLDER = {".cmake": "${CMAKE_CURRENT_LIST_DIR}", ".pc": "${pcfiledir}"}
+from winwheels.tools.conda_files import OWN_FOLDER
 
 
 def relocate(plan: Plan, content: Path) -> None:
     folder, rest, home = backends.of(plan).install_prefix(plan)
     prefix = _in_any_spelling(re.escape(folder.as_posix()) + rest)
     for name, entry in files.walk(content):
-        own_folder = _OWN_FOLDER.get(PurePosixPath(name).suffix.lower())
+        own_folder = OWN_FOLDER.get(PurePosixPath(name).suffix.lower())
         if own_folder:
             way_home = posixpath.relpath(f"/{home}", f"/{posixpath.dirname(name)}")
             path = Path(entry)
