@@ -46,7 +46,10 @@ __declspec(dllexport) void greet(std::ostream& out);
     "hello.cpp": """\
 #include <Windows.h>
 #include <DbgHelp.h>
+#include <comdef.h>
 #include <cstdlib>
+struct DECLSPEC_UUID("12345678-0000-0000-0000-000000000000") Own;
+GUID own = __uuidof(Own);
 static_assert(_OPENMP > 0);
 template <> struct std::is_arithmetic<Greeter> : std::false_type {};
 static_assert(std::is_same_v<decltype(std::div(1LL, 1LL)), lldiv_t>);

@@ -7,9 +7,7 @@ from pathlib import Path
 import pytest
 from support import sources
 
-from winwheels.formats.request import Request
-from winwheels.pipeline.execution import plan_for
-from winwheels.wheel.library_dlls import packages_by_name
+from winwheels.wheel import cyclonedx
 
 pytestmark = pytest.mark.builds
 
@@ -107,8 +105,13 @@ def test_two_wheels_bring_two_versions_of_a_library_into_one_process(project):
     assert [test["result"] for test in manifest["checks"]["smoke"]["tests"]] == ["passed"]
     vendored = set(manifest["wheel"]["vendored"])
     assert "msvcp140.dll" in vendored  # for Lerc, which only libtiff imports
-    packages = packages_by_name(plan_for(Request(recipe="hello")))
-    origins = {dll.partition("-")[0]: packages[dll].name for dll in vendored - {"msvcp140.dll"}}
+    origins = {}
+    sbom = cyclonedx.in_wheel(project.folder / "artifacts" / manifest["wheel"]["name"])
+    for component in sbom["components"]:
+        for fact in component["properties"]:
+            if fact["name"].endswith("dlls"):
+                for dll in set(fact["value"].split()) - {"msvcp140.dll"}:
+                    origins[dll.partition("-")[0]] = component["bom-ref"].removeprefix("package:")
     assert set(origins) == {"tiff", "zlib", "deflate", "jpeg8", "Lerc", "liblzma", "zstd"}
     assert origins["zlib"].startswith("libzlib-1.3.2-")
     assert set(origins.values()) < set(manifest["inputs"]["packages"]["libraries"])
