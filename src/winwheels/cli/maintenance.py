@@ -7,7 +7,8 @@ from winwheels.cli import flags
 from winwheels.cli.verb import Arguments, Parser, simple
 from winwheels.errors import UsageError
 from winwheels.pipeline.execution import plan_for, workplace
-from winwheels.workdir import stage
+from winwheels.wording import some
+from winwheels.workdir import source_tree, stage
 
 
 def _declare_new(parser: Parser) -> None:
@@ -42,6 +43,9 @@ def _refresh(arguments: Arguments) -> None:
     with workplace(plan):
         fetched = stage.advance(fetch.STAGE, plan, stage.Outcome())
         written = refresh(plan, arguments.why or "local edits")
+        if doubtful := sorted(source_tree.read_ledger(plan.folders).doubtful):
+            why = "a build that did not finish may have written that; the next one shows"
+            console.say(f"left out {some(doubtful)}: {why}", "refresh")
         if written is None:
             console.say(f"no edits in {plan.folders.source}", "refresh")
             return

@@ -7,7 +7,6 @@ from contextlib import closing, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from winwheels import console
-from winwheels.errors import EditsError
 from winwheels.patch import long_names
 from winwheels.planning.patch_files import left_behind
 from winwheels.planning.plan import Plan
@@ -117,15 +116,8 @@ def _drop_long_names(plan: Plan, tree: Tree) -> list[str]:
 
 def _refuse_to_lose_edits(plan: Plan, tree: Tree, edited: list[str]) -> None:
     edits = [name for name in edited if not _is_as_wanted(plan, tree, name)]
-    if not edits or plan.request.discard_edits:
-        return
-    command = f"doit refresh:{plan.recipe}"
-    if plan.request.rehearsal:
-        command += " --rehearsal"
-    raise EditsError(
-        f"{plan.folders.source} has edits that no patch holds: {some(edits, 8)}.",
-        f"To keep them, run `{command}` with the same flags. To drop them, add --discard-edits.",
-    )
+    if edits and not plan.request.discard_edits:
+        raise source_tree.edits_error(plan, edits)
 
 
 def _is_as_wanted(plan: Plan, tree: Tree, name: str) -> bool:

@@ -4,6 +4,8 @@ import posixpath
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from winwheels.errors import EditsError
 from winwheels.fetch.unpack import Tree
 from winwheels.planning.folders import Folders
@@ -61,8 +63,10 @@ def sync(folders: Folders, tree: Tree, sources: str, found: Survey) -> int:
 
     no_longer_built = written.keys() | gone
     built = {name: mtime for name, mtime in ledger.built.items() if name not in no_longer_built}
+    for name in foreign:
+        ledger.doubtful.pop(name, None)
     write_ledger(
-        folders, Ledger(sources, written, built, ledger.built_hashes, empty, ledger.undone)
+        folders, replace(ledger, sources=sources, written=written, built=built, empty_folders=empty)
     )
     return len(gone) + len(to_write)
 

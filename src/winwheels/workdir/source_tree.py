@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 import msgspec
 
+from winwheels.errors import EditsError
 from winwheels.planning.folders import Folders
+from winwheels.planning.plan import Plan
 from winwheels.system import files
 from winwheels.system.file_state import FileState, Verdict
 from winwheels.system.windows_names import LEFTOVER
-from winwheels.workdir import user_files
+from winwheels.wording import some
+from winwheels.workdir import build_logs, user_files
 
 _OPEN_IN_AN_IDE = (".idea", ".vscode", ".vs")
 _AFTER_THE_LOG = 5 * 10**9  # nanoseconds that a killed build may have run after its last output
@@ -25,6 +28,10 @@ class Ledger(msgspec.Struct):
     built_hashes: dict[str, str] = {}
     empty_folders: list[str] = []
     undone: int = 0  # how often something that a build did here was taken back
+    # Changes during a build that no log explains, for `patch.trial`. A deleted file has no hash.
+    doubtful: dict[str, str] = {}  # they may be the user's
+    on_trial: dict[str, str] = {}  # taken back, to see whether a build makes them again
+    proven: dict[str, str] = {}  # a build did
 
     @property
     def made(self) -> list[str]:
@@ -42,6 +49,7 @@ class _Scan(NamedTuple):
     differing: dict[str, int]  # files that are not as we wrote them, with their times
     missing: list[str]
     leftovers: list[str]
+    touched: dict[str, int]  # as we wrote them, but with another time
 
 
 def read_ledger(folders: Folders) -> Ledger:
@@ -59,6 +67,7 @@ def _scan(folders: Folders, ledger: Ledger) -> _Scan:
     differing = {}
     leftovers = []
     renewed = {}
+    touched = {}
     unseen = set(ledger.written)
     for name, entry in files.walk(folders.source):
         unseen.discard(name)
@@ -77,12 +86,14 @@ def _scan(folders: Folders, ledger: Ledger) -> _Scan:
             differing[name] = status.st_mtime_ns
         elif not state.is_from_windows:
             renewed[name] = state.renewed(entry, status)
+            if not state.has_size_and_time(status):
+                touched[name] = status.st_mtime_ns
     if renewed:
         ledger.written |= renewed
         with suppress(OSError):  # a full disk: they are then read once more
             write_ledger(folders, ledger)
     missing = sorted(name for name in unseen if not (folders.source / name).is_file())
-    return _Scan(differing, missing, leftovers)
+    return _Scan(differing, missing, leftovers, touched)
 
 
 def _has_another_mode(state: FileState, status: os.stat_result) -> bool:
@@ -104,6 +115,16 @@ def survey(folders: Folders) -> Survey:
         elif name in ledger.written:
             overwritten.append(name)
     return Survey(edited, scan.missing, sorted(overwritten))
+
+
+def edits_error(plan: Plan, edits: list[str]) -> EditsError:
+    command = f"doit refresh:{plan.recipe}"
+    if plan.request.rehearsal:
+        command += " --rehearsal"
+    return EditsError(
+        f"{plan.folders.source} has edits that no patch holds: {some(edits, 8)}.",
+        f"To keep them, run `{command}` with the same flags. To drop them, add --discard-edits.",
+    )
 
 
 def _is_as_built(folders: Folders, ledger: Ledger, name: str, mtime: int) -> bool:
@@ -141,10 +162,11 @@ def leftovers(folders: Folders) -> list[str]:
 
 @contextmanager
 def building(folders: Folders) -> Iterator[None]:
-    """What changes in the tree during this block is the build's doing. It sees no leftovers."""
+    """Notes what changes in the tree during this block. The build sees no leftovers."""
     try:
         names = (name for name in leftovers(folders) if name not in _OPEN_IN_AN_IDE)
         user_files.set_aside(folders, names)
+        files.remove(build_logs.python_log(folders))
         files.write(folders.building_marker, "")
         yield
     finally:
@@ -165,8 +187,7 @@ def building_by_hand(folders: Folders) -> Iterator[None]:
         yield
     finally:
         ledger = read_ledger(folders)
-        log = folders.build / ".ninja_log"  # its lines have an output's path between two tabs
-        outputs = log.read_text("utf-8", "replace").replace("\\", "/") if log.is_file() else ""
+        outputs = build_logs.ninja_outputs(folders)
         claimed = {}
         for name, mtime in _scan(folders, ledger).differing.items():
             if name in edited or ledger.built.get(name) == mtime:
@@ -175,7 +196,7 @@ def building_by_hand(folders: Folders) -> Iterator[None]:
                 name not in ledger.written
                 or name in ledger.built
                 or user_files.is_of_a_backend(name)
-                or f"/{folders.source.name}/{name}\t" in outputs
+                or name in outputs
             )
             if is_generated:
                 claimed[name] = mtime
@@ -196,12 +217,30 @@ def _note_the_builds_files(folders: Folders, *, killed: bool) -> None:
     if not folders.building_marker.exists():
         return
     ledger = read_ledger(folders)
-    changed = _scan(folders, ledger).differing
+    scan = _scan(folders, ledger)
+    changed = scan.differing
     if killed:
         end = _end_of_killed_build(folders)
         changed = {name: mtime for name, mtime in changed.items() if mtime <= end}
+    # A file that was touched may have held an edit for a while, and an object may have that.
+    _note_doubts(folders, ledger, changed | scan.touched | dict.fromkeys(scan.missing, 0))
     _add_built(folders, ledger, changed)
     folders.building_marker.unlink()
+
+
+def _note_doubts(folders: Folders, ledger: Ledger, changed: dict[str, int]) -> None:
+    by_python, by_ninja = build_logs.PythonWrites(folders), build_logs.ninja_outputs(folders)
+    for name, mtime in changed.items():
+        if ledger.built.get(name) == mtime or user_files.is_of_a_backend(name):
+            continue
+        sha256 = _hash(folders, name)
+        if ledger.on_trial.get(name) == sha256:
+            ledger.proven[name] = ledger.on_trial.pop(name)
+        is_output = name in by_ninja and name not in ledger.written
+        is_logged = is_output or by_python.explain(name, mtime)
+        is_known = sha256 in (ledger.proven.get(name), ledger.built_hashes.get(name))
+        if not (is_logged or is_known):
+            ledger.doubtful[name] = sha256
 
 
 def _end_of_killed_build(folders: Folders) -> int:

@@ -19,7 +19,7 @@ from winwheels.planning.plan import Plan
 from winwheels.system import alarm, file_state, files
 from winwheels.system.file_state import FileState, Verdict
 from winwheels.wording import some
-from winwheels.workdir import file_times, leases
+from winwheels.workdir import file_times, leases, source_tree
 
 Inputs = dict[str, str]
 _Signature = tuple[int, ...]  # see `file_state.signature`; a stored one may lack the change time
@@ -207,6 +207,9 @@ def _run(stage: Stage, plan: Plan, before: Outcome, inputs: Inputs) -> Outcome:
             console.folded(f"{stage.name} {plan.title}"),
         ):
             outcome = stage.run(plan, before)
+        # It is the last to take files from the source, such as licences.
+        if stage.name == "wheel" and (edits := source_tree.survey(plan.folders).edited):
+            raise source_tree.edits_error(plan, edits)
     finally:
         if stage.name in _WRITING_STAGES:
             with suppress(OSError):  # a full disk: only a copy of this folder would miss it
