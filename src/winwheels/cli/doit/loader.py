@@ -84,9 +84,12 @@ class Loader(TaskLoader2):  # type: ignore[misc]
             print(self.overview())
             sys.exit(0)
         for goal in goals:
-            steps = self._steps(goal, words, cmd.options)
-            self.steps += steps
-            self.goals[goal] = steps[-1].name
+            verb, _ = self._find(goal, words)
+            forms = _for_each_python(words) if verb.per_recipe else {"": words}
+            for flag, its_words in forms.items():
+                *steps, last = self._steps(goal, its_words, cmd.options)
+                self.steps += [*steps, last._replace(name=last.name + flag)]
+                self.goals[goal + flag] = last.name + flag
         return []  # the runner makes the tasks, as it does for `release`
 
     def _find(self, goal: str, words: Sequence[str]) -> tuple[Verb, str]:
@@ -122,12 +125,15 @@ class Loader(TaskLoader2):  # type: ignore[misc]
             if is_given and flag not in verb.takes:
                 commands.refuse(f"{flag} does not apply to {verb.name}; leave it out.")
         given = Arguments(recipe=recipe, words=words, run_options=options, run_steps=runner.run)
+        given.pythons, _ = _pythons(words)
         arguments = self._parser(goal, verb).parse_args(words, given)
         console.settings.verbose |= getattr(arguments, "verbose", False)
         return verb.steps(arguments)
 
     def _asked_about(self, command: str, goals: list[str], words: list[str]) -> list[Task]:
         """For info, forget and clean, which take the flags of the build that they are about."""
+        if len(_for_each_python(words)) > 1:
+            raise UsageError(f"{command} is about one build.", "Give --python once.")
         tasks: dict[str, Task] = {}
         for number, goal in enumerate(goals):
             verb, recipe = self._find(goal, words)
@@ -176,6 +182,23 @@ class Loader(TaskLoader2):  # type: ignore[misc]
         lines += [f"  {name:<15}{doc}" for name, doc in rows.items()]
         lines += [f"\nR is a recipe: {', '.join(recipe_folders())}\n", _DOIT_OPTIONS]
         return "\n".join(lines)
+
+
+def _pythons(words: list[str]) -> tuple[list[str], list[str]]:
+    """The values of every --python, and the other words. Those after "--" are a command's own."""
+    ours = list(takewhile(lambda word: word != "--", words))
+    parser = Parser(prog=console.settings.program, add_help=False, allow_abbrev=False)
+    parser.add_argument("--python", action="append", default=[])
+    found, others = parser.parse_known_args(ours)
+    return list(dict.fromkeys(found.python)), others + words[len(ours) :]
+
+
+def _for_each_python(words: list[str]) -> dict[str, list[str]]:
+    """Several --python make a goal each. Gives its words, by what is added to its name."""
+    pythons, others = _pythons(words)
+    if len(pythons) < 2:
+        return {"": words}
+    return {f" --python {python}": ["--python", python, *others] for python in pythons}
 
 
 def _default_build(recipe: str) -> Iterator[Task]:
