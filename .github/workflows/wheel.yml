@@ -63,6 +63,16 @@ jobs:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
+      # For a recipe that builds this checkout. A container's user does not own it, and what the
+      # job adds to it must not make a tag's wheel a dev build.
+      - &checkout
+        name: Let git read the checkout, and ignore what is added to it
+        run: |
+          if [ "$RUNNER_OS" = Linux ]; then
+            git config --global --add safe.directory "$GITHUB_WORKSPACE"
+            git config --global --add safe.directory "$GITHUB_WORKSPACE/.git"
+          fi
+          mkdir -p .git/info && echo '/*' >> .git/info/exclude
       - &winwheels
         name: Take winwheels from the commit that this workflow is from
         uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
@@ -182,6 +192,7 @@ jobs:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
+      - *checkout
       - *winwheels
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:

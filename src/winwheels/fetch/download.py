@@ -11,8 +11,6 @@ from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import requests
 import truststore
@@ -20,6 +18,7 @@ import urllib3
 
 from winwheels import console
 from winwheels.console import Advance
+from winwheels.formats.source import local_path
 from winwheels.system import credentials, files
 from winwheels.system.files import CHUNK
 from winwheels.version import RELEASE
@@ -54,12 +53,6 @@ class _Transient(Exception):
 def public(url: str) -> str:
     """A URL without its password, token or signature."""
     return _SECRET.sub("", url)
-
-
-def local_path(url: str) -> Path:
-    parts = urlsplit(url)
-    server = f"//{parts.netloc}" if parts.netloc not in ("", "localhost") else ""
-    return Path(url2pathname(server + parts.path))
 
 
 def certificates() -> str | bool:

@@ -20,10 +20,11 @@ from winwheels.fetch.archives import Member
 from winwheels.fetch.download import Unavailable, download, public
 from winwheels.fetch.git_tree import members
 from winwheels.fetch.parallel import fetch_all
-from winwheels.fetch.repository import SUBMODULE, entries, environment, path_of, run
+from winwheels.fetch.repository import SUBMODULE, entries, path_of, run
 from winwheels.fetch.store import mirror_urls
 from winwheels.formats.source import Source
 from winwheels.system import files, places, process
+from winwheels.system.git_command import environment
 from winwheels.wording import size_text
 
 _FIRST_ANSWER = 25  # seconds
@@ -70,6 +71,11 @@ def commit_of(url: str, tag: str) -> str:
     commits = {name: commit for commit, name in map(str.split, refs.splitlines())}
     # An annotated tag is an object of its own, and the name with ^{} gives its commit.
     return commits.get(f"refs/tags/{tag}^{{}}") or commits.get(f"refs/tags/{tag}", "")
+
+
+def tags(url: str) -> list[str]:
+    refs = run(None, "ls-remote", "--tags", "--refs", "--", url, limit=_FIRST_ANSWER)
+    return [line.partition("refs/tags/")[2] for line in refs.splitlines()]
 
 
 def _clones() -> Iterator[Path]:

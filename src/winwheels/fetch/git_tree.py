@@ -14,7 +14,7 @@ from winwheels.errors import FetchError
 from winwheels.fetch import attributes, repository
 from winwheels.fetch.archives import Member
 from winwheels.fetch.download import Unavailable
-from winwheels.system import process
+from winwheels.system import git_command, process
 
 _POINTER_LIMIT = 1024  # of Git LFS
 
@@ -66,7 +66,7 @@ def _contents(commit: str, blobs: list[str]) -> Iterator[IO[bytes]]:
         wanted.write("".join(f"{blob}\n" for blob in blobs).encode())
         wanted.seek(0)
         pipes = {"stdin": wanted, "stdout": subprocess.PIPE}
-        with process.started(command, env=repository.environment(), **pipes) as reader:
+        with process.started(command, env=git_command.environment(), **pipes) as reader:
             assert reader.stdout
             yield reader.stdout
             reader.communicate()

@@ -7,20 +7,20 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from winwheels.errors import FetchError, UsageError
-from winwheels.fetch import repository
 from winwheels.fetch.archives import Member
-from winwheels.fetch.download import local_path
 from winwheels.fetch.limits import check_size, is_excluded
-from winwheels.formats.source import Source
-from winwheels.system import files, process
+from winwheels.formats.source import Source, local_path
+from winwheels.system import files, git_command
 
 
 def with_hash(source: Source) -> Source:
-    """Its hash is that of its files as they are now, so a stage notices every edit."""
+    """A folder's hash is that of its files as they are now, so a stage notices every edit."""
+    if not source.is_folder:
+        return source
     folder = local_path(source.url)
     states = [(name, _state(folder / name)) for name in _listed(source)]
     if not states:
-        raise UsageError(f"--source is {folder}, which has no files.", "Give your checkout.")
+        raise UsageError(f"The source is {folder}, which has no files.", "Give your checkout.")
     return replace(source, sha256=files.digest(states))
 
 
@@ -65,21 +65,22 @@ def _listed(source: Source) -> list[str]:
 
 def not_ignored(folder: Path) -> Iterator[str]:
     """The names of its files, without those that git ignores."""
-    return _names(folder, is_in_checkout=_is_in_checkout(folder))
+    return _names(folder, is_in_checkout=is_in_repository(folder))
 
 
-def _is_in_checkout(folder: Path) -> bool:
+def is_in_repository(folder: Path) -> bool:
     """Whether a repository above it has it as a part. An unpacked sdist that it ignores is none."""
     if not any((parent / ".git").exists() for parent in folder.resolve().parents):
         return False
-    return (folder / ".git").exists() or not _git(folder, "check-ignore", ".")
+    return (folder / ".git").exists() or not git_command.ask(folder, "check-ignore", ".")
 
 
 def _names(folder: Path, *, is_in_checkout: bool) -> Iterator[str]:
     """In a repository, what `git add --all` would take, and the same in each submodule."""
     is_in_checkout |= (folder / ".git").exists()
     if is_in_checkout:
-        listing = _git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        which = ("--cached", "--others", "--exclude-standard")
+        listing = git_command.ask(folder, "ls-files", "-z", *which)
         names = [name.rstrip("/") for name in listing.split("\0") if name]
     else:
         names = [path.name for path in folder.iterdir() if path.name != "__pycache__"]
@@ -90,11 +91,3 @@ def _names(folder: Path, *, is_in_checkout: bool) -> Iterator[str]:
         elif (path / ".git").exists() or (path.is_dir() and not is_in_checkout):
             for inner in _names(path, is_in_checkout=False):
                 yield f"{name}/{inner}"
-
-
-def _git(folder: Path, *words: str) -> str:
-    env = repository.environment()
-    code, output, errors = process.capture(["git", *words], cwd=folder, env=env, limit=600)
-    if code not in (0, 1):  # 1 is the "no" of check-ignore
-        raise UsageError(f"git cannot list {folder}: {errors.strip()}", "Correct what it names.")
-    return output

@@ -1,6 +1,5 @@
 """Runs git on the cache's bare repositories, one for each commit."""
 
-import os
 import re
 import subprocess
 from pathlib import Path
@@ -8,11 +7,9 @@ from typing import IO, NamedTuple
 
 from winwheels.fetch.download import Unavailable, public
 from winwheels.system import places, process
+from winwheels.system.git_command import environment
 
 SUBMODULE, LINK, EXECUTABLE = "160000", "120000", "100755"  # git's modes
-_POINTS_ELSEWHERE = re.compile(
-    r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|.*OBJECT_DIRECTOR.*|ATTR_.*)"
-)
 _TREE_ENTRY = re.compile(r"(?P<mode>\d+) \w+ (?P<id>\w+)\t(?P<path>[^\0]+)\0")
 
 
@@ -24,15 +21,6 @@ class Entry(NamedTuple):
 
 def path_of(commit: str) -> Path:
     return places.cache() / "git" / commit
-
-
-def environment() -> dict[str, str]:
-    """The user's own, for proxies and credentials, less what would point at another repository."""
-    kept = {
-        name: value for name, value in os.environ.items() if not _POINTS_ELSEWHERE.fullmatch(name)
-    }
-    slow = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "60"}
-    return slow | kept | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1"}
 
 
 def run(

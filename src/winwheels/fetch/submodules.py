@@ -2,11 +2,14 @@
 
 import posixpath
 from collections.abc import Collection
+from pathlib import Path
 from urllib.parse import urljoin
 
 from winwheels.errors import RecipeError, suggest
 from winwheels.fetch import repository
-from winwheels.fetch.download import Unavailable, local_path
+from winwheels.fetch.download import Unavailable
+from winwheels.formats.source import local_path
+from winwheels.system import git_command
 
 Wanted = bool | tuple[str, ...]
 
@@ -65,7 +68,15 @@ def _absolute(address: str, parent_url: str) -> str:
     if not address.startswith(("./", "../")):
         return address
     if parent_url.startswith("file:"):
-        return (local_path(parent_url) / address).resolve().as_uri()
+        parent = local_path(parent_url)
+        beside = (parent / address).resolve()
+        if beside.exists() or not parent.is_dir():
+            return beside.as_uri()
+        # The parent is a clone, and the address counts from where that came from.
+        origin = git_command.ask(parent, "config", "remote.origin.url")
+        if not origin:
+            return beside.as_uri()
+        return _absolute(address, Path(origin).as_uri() if Path(origin).is_absolute() else origin)
     if parent_url.startswith("http"):
         return urljoin(parent_url.rstrip("/") + "/", address)
     server, _, path = parent_url.rpartition(":")  # as in user@host:path

@@ -1,9 +1,9 @@
 """A pinned input: one of five kinds, each with a hash or a commit."""
 
 import re
-from pathlib import PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Annotated, Literal
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import force_setattr
 
@@ -11,6 +11,15 @@ from winwheels.formats.document import Table, doc
 
 Kind = Literal["git", "url", "pypi", "debian", "conda"]
 KINDS: tuple[Kind, ...] = ("git", "url", "pypi", "debian", "conda")
+HEAD = "HEAD"  # in place of a commit, which `planning.checkout` fills in
+
+
+def local_path(url: str) -> Path:
+    from urllib.request import url2pathname  # slow to load, and most commands have no such URL
+
+    parts = urlsplit(url)
+    server = f"//{parts.netloc}" if parts.netloc not in ("", "localhost") else ""
+    return Path(url2pathname(server + parts.path))
 
 
 def inner_path(path: str, key: str) -> str:
@@ -33,7 +42,9 @@ class Source(Table, frozen=True, omit_defaults=True):
     sha256_from: Annotated[
         str, doc("In place of `sha256`: `FILE#KEY.KEY`, a JSON file of the first git source.")
     ] = ""
-    commit: Annotated[str, doc("The whole commit id. git needs it.")] = ""
+    commit: Annotated[
+        str, doc("git needs it: the whole id, or [`HEAD`](recipes.md#your-own-repository).")
+    ] = ""
     tag: Annotated[str, doc("A tag that must point at `commit`.")] = ""
     submodules: Annotated[
         bool | tuple[str, ...],
@@ -56,6 +67,8 @@ class Source(Table, frozen=True, omit_defaults=True):
             )
         if self.sha256_from and not self.git:
             self._check_reference()
+        elif self.is_checkout:
+            self._check_checkout()
         else:
             self._check_pin()
         foreign = ("sha256", "sha256-from") if self.git else ("commit", "tag")
@@ -75,6 +88,13 @@ class Source(Table, frozen=True, omit_defaults=True):
                 "Name a file and a key in it, as in 'pins.json#archive.sha256'."
             )
         force_setattr(self, "sha256_from", f"{inner_path(file, 'sha256-from')}#{keys}")
+
+    def _check_checkout(self) -> None:
+        if self.tag or re.match(r"(?!file:)[\w@.+-]{2,}:", self.git):
+            raise ValueError(
+                f"`commit` is {HEAD}, which is only for a checkout on this machine, with no `tag`\n"
+                "Give `git` its path from the recipe, such as '../..', or pin a commit."
+            )
 
     def _check_pin(self) -> None:
         key, digits = ("commit", 40) if self.git else ("sha256", 64)
@@ -97,8 +117,12 @@ class Source(Table, frozen=True, omit_defaults=True):
         return str(getattr(self, self.kind))
 
     @property
+    def is_checkout(self) -> bool:
+        return bool(self.git) and self.commit == HEAD
+
+    @property
     def is_folder(self) -> bool:
-        """Whether it is a checkout that `--source` named."""
+        """Whether it is read as it lies on the disk, as with `--source`."""
         return self.url.startswith("file:") and self.url.endswith("/")
 
     @property

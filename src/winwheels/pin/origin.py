@@ -1,5 +1,6 @@
-"""What `new` was given, pinned: a release on PyPI, an archive, or a tag of a git repository."""
+"""What `new` was given, pinned: a release on PyPI, an archive, a git tag, or a checkout."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,18 +15,21 @@ from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel
 from packaging.version import Version
 
 from winwheels.errors import FetchError, UsageError
-from winwheels.fetch import git, registries, store
+from winwheels.fetch import git, local_source, registries, store
 from winwheels.fetch.download import Unavailable, public
 from winwheels.fetch.registries import Link
 from winwheels.formats.lock import project_of
 from winwheels.formats.recipe import located
-from winwheels.formats.source import Source
-from winwheels.system import credentials
+from winwheels.formats.source import HEAD, Source
+from winwheels.formats.stated import Stated
+from winwheels.pin.project import is_exact
+from winwheels.planning import checkout
+from winwheels.system import credentials, git_command
 from winwheels.wording import some
 
 _FORMS = (
-    "Give a requirement such as 'hello==1.0', an archive's URL or path, or a git URL with a tag, "
-    "such as 'git+https://example.org/hello.git@v1.0'."
+    "Give a requirement such as 'hello==1.0', an archive's URL or path, a git URL with a tag, "
+    "such as 'git+https://example.org/hello.git@v1.0', or '.' for this checkout."
 )
 _ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz|zst))$", re.IGNORECASE)
 _SERVER = re.compile(r"[\w+.-]{2,}://[^/]*|[\w.-]+@[\w.-]+:(?!//)")  # the second is scp's form
@@ -44,6 +48,14 @@ class Origin(NamedTuple):
     source: Source
     name: str
     version: str
+    subdirectory: str = ""
+
+    @property
+    def content(self) -> Source:
+        """What to read the project from: for a checkout, its files as they are."""
+        if not self.source.is_checkout:
+            return self.source
+        return local_source.with_hash(Source(url=f"{self.source.git}/", sha256=_UNPINNED))
 
 
 def find_origin(typed: str, tag: str = "") -> Origin:
@@ -56,6 +68,8 @@ def find_origin(typed: str, tag: str = "") -> Origin:
         )
     if named := _NAME_AT_URL.fullmatch(typed):
         typed = named["url"]
+    if is_checkout(typed, tag):
+        return _from_checkout(Path(typed).resolve())
     if tag or typed.startswith(("git+", "git@", "git:")) or _GIT_ENDING.search(typed):
         return _from_git(typed.removeprefix("git+"), tag)
     if _SERVER.match(typed) or _ARCHIVE.search(typed) or typed.endswith(".whl"):
@@ -65,6 +79,24 @@ def find_origin(typed: str, tag: str = "") -> Origin:
     except InvalidRequirement:
         raise UsageError(f"'{typed}' is not a requirement or an address.", _FORMS) from None
     return _from_index(requirement)
+
+
+def is_checkout(typed: str, tag: str) -> bool:
+    """As for pip, a bare name is a requirement even if a folder has it."""
+    is_path = typed.startswith(".") or Path(typed).name != typed
+    return is_path and not tag and os.path.isdir(typed)  # noqa: PTH112, which a long URL fails
+
+
+def _from_checkout(folder: Path) -> Origin:
+    top = git_command.top_of(folder)
+    if not top or (top != folder and not local_source.is_in_repository(folder)):
+        raise UsageError(
+            f"{folder} is not in a git checkout, so nothing would say which source a wheel is of.",
+            "Run `git init` there and commit it, or give an archive of it.",
+        )
+    name = Stated(folder).name or _VERSION_ENDING.sub("", folder.name)
+    inner = "/".join(folder.relative_to(top).parts)
+    return Origin(Source(git=top.as_uri(), commit=HEAD), name, checkout.VERSION, inner)
 
 
 def _from_git(address: str, tag: str) -> Origin:
@@ -113,12 +145,10 @@ def _number_in(text: str) -> str:
 
 def _from_index(requirement: Requirement) -> Origin:
     name = canonicalize_name(requirement.name)
-    releases = list(_releases(name))
+    releases = list(releases_on_the_index(name))
     # As for pip, only a requirement that names a yanked release exactly can have it.
-    is_exact = any(
-        one.operator in ("==", "===") and "*" not in one.version for one in requirement.specifier
-    )
-    offered = sorted({version for version, link in releases if is_exact or not link.is_yanked})
+    takes_yanked = is_exact(requirement)
+    offered = sorted({version for version, link in releases if takes_yanked or not link.is_yanked})
     version = max(requirement.specifier.filter(offered), default=None)
     if version is None:
         latest = some([str(version) for version in reversed(offered)], 5)
@@ -149,7 +179,7 @@ def as_on_the_index(file: str) -> str:
         version, tags = _version_and_tags(file)
     except ValueError:
         return file
-    releases = _releases(project_of(file))
+    releases = releases_on_the_index(project_of(file))
     same = [link for _, link in releases if _version_and_tags(link.file) == (version, tags)]
     if not same or any(link.file == file for link in same):
         return file
@@ -165,7 +195,7 @@ def _version_and_tags(file: str) -> tuple[Version, frozenset[Tag]]:
     return parse_sdist_filename(_ARCHIVE.sub(".tar.gz", file))[1], frozenset()
 
 
-def _releases(name: str) -> Iterator[tuple[Version, Link]]:
+def releases_on_the_index(name: str) -> Iterator[tuple[Version, Link]]:
     links, problems = [], []
     for index in registries.pypi_indexes():
         try:

@@ -144,3 +144,9 @@ def parsed(text: str) -> Requirement | None:
         return Requirement(text)
     except InvalidRequirement:
         return None
+
+
+def is_exact(requirement: Requirement) -> bool:
+    return any(
+        one.operator in ("==", "===") and "*" not in one.version for one in requirement.specifier
+    )

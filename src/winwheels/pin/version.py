@@ -1,6 +1,7 @@
 """Adds a version to a recipe: its table, its pins, and copies of its patches and lock."""
 
 import copy
+import os
 import re
 from itertools import product
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 import tomlkit
 from msgspec.structs import replace
+from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from winwheels import console
@@ -19,19 +21,21 @@ from winwheels.fetch.gather import gather
 from winwheels.formats import document
 from winwheels.formats.recipe import Name, When, located, recipe_file, recipe_folders
 from winwheels.formats.releases import advice_for_partner_version, read_releases
-from winwheels.formats.source import KINDS
+from winwheels.formats.source import HEAD, KINDS
 from winwheels.pin.downloads import follow_commit, record_hash, source_of
 from winwheels.pin.origin import as_on_the_index, stem_of
+from winwheels.pin.project import is_exact, parsed
+from winwheels.planning import checkout
 from winwheels.planning.choice import Choice
 from winwheels.planning.locked_tools import recipe_lock
 from winwheels.planning.patch_files import files_of_version
-from winwheels.system import files, user_file
+from winwheels.system import files, git_command, places, user_file
 from winwheels.system.text import read_text
 from winwheels.system.user_file import UserFile
 from winwheels.wording import some
 
 
-class _Renumbering(NamedTuple):
+class Renumbering(NamedTuple):
     """A fork may put a word inside the number, as in the tag v1.2-windows.post3."""
 
     old: str
@@ -100,7 +104,10 @@ def add_version(choice: Choice, new: str) -> None:
     table = copy.deepcopy(recipe["versions"][old])
     table.pop("aliases", None)
     blocks = [table, *table.get("when", [])]
-    _move_sources(blocks, _Renumbering(old, new), choice)
+    if new == checkout.VERSION:
+        _move_to_checkout(table, choice)
+    else:
+        _move_sources(blocks, Renumbering(old, new), choice)
     for block in blocks:
         _move_settings(block, old, new)
     recipe["versions"][new] = table
@@ -136,13 +143,35 @@ def _move_settings(block: Any, old: str, new: str) -> None:
     for variable, value in list(block.get("env", {}).items()):
         if old_suffix and value == old_suffix:
             block["env"][variable] = new_suffix
+    wants = block.get("smoke-requires", [])
+    for number, want in enumerate(map(parsed, wants)):
+        if want and is_exact(want):  # the old release's tests chose it; the lock pins the new one
+            console.say(f"`smoke-requires` of {new} no longer holds to {want}", "pin")
+            want.specifier = SpecifierSet()
+            wants[number] = str(want)
     for need in block.get("needs", []):
         if "version" in need:
             kept = f"{need['recipe']} {need['version']}"
             console.say(f"`needs` still names {kept}; check that {new} works with it", "pin")
 
 
-def _move_sources(blocks: list[Any], renumbering: _Renumbering, choice: Choice) -> None:
+def _move_to_checkout(table: Any, choice: Choice) -> None:
+    top = git_command.top_of(choice.folder)
+    if not top or top == places.BUILTIN or not table.get("sources"):
+        raise RecipeError(
+            f"{recipe_file(choice.folder)} is in no repository of yours, or its version "
+            f"{choice.request.version} has no `sources` of its own.",
+            "Run `doit new .` in the project's repository.",
+        )
+    first = table["sources"][0]
+    kept = ("into", "exclude", "size-limit", *(("member", "submodules") if "git" in first else ()))
+    source = tomlkit.inline_table()
+    source.update(git=Path(os.path.relpath(top, choice.folder)).as_posix(), commit=HEAD)
+    source.update({key: first[key] for key in kept if key in first})
+    table["sources"][0] = source
+
+
+def _move_sources(blocks: list[Any], renumbering: Renumbering, choice: Choice) -> None:
     sources = []
     for block in blocks:
         own = block.get("sources", [])
@@ -183,7 +212,7 @@ def _first_commit(choice: Choice) -> str:
     return ""
 
 
-def _repin(table: Any, renumbering: _Renumbering, folder: Path) -> bool:
+def _repin(table: Any, renumbering: Renumbering, folder: Path) -> bool:
     """Point a source's table at the new version. False if it does not follow the version."""
     is_untagged_repository = "git" in table and "tag" not in table
     if not (is_untagged_repository or renumbering.changes(table)):

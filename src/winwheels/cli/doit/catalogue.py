@@ -41,7 +41,7 @@ def stage_tasks(plan: Plan, label: str) -> Iterator[Task]:
 def _label_of_need(need: Plan) -> str:
     """The words that would build it alone."""
     variant = f" --variant {need.variant}" if need.variant else ""
-    return f"{need.recipe} --version {need.version}{variant}"
+    return f"{need.recipe} --version {need.request.version}{variant}"
 
 
 def unplanned_tasks(recipe: str, reason: str) -> Iterator[Task]:
