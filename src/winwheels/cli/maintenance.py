@@ -1,18 +1,22 @@
-"""Commands that change recipes, patches and locks: new, refresh, pin and lock."""
+"""Commands that change recipes, patches and locks: new, refresh, pin and lock. And outdated."""
 
+import sys
 from pathlib import Path
 
 from winwheels import console, fetch, patch
 from winwheels.cli import flags
+from winwheels.cli.output import declare_json, print_json
 from winwheels.cli.verb import Arguments, Parser, simple
-from winwheels.errors import UsageError
+from winwheels.errors import FetchError, UsageError
+from winwheels.formats.recipe import recipe_folder, recipe_folders
 from winwheels.pipeline.execution import plan_for, workplace
-from winwheels.wording import some
+from winwheels.system import places, user_file
+from winwheels.wording import count, some
 from winwheels.workdir import source_tree, stage
 
 
 def _declare_new(parser: Parser) -> None:
-    forms = "a requirement such as hello==1.0, an archive's URL or path, or git+URL@TAG"
+    forms = "a requirement such as hello==1.0, an archive's URL or path, git+URL@TAG, or ."
     parser.add_argument("origin", metavar="SOURCE", help=forms)
     parser.flag("--tag", "TAG", "SOURCE is a git repository, and this its tag")
     parser.flag("--name", "NAME", "the recipe's name; default: the project's", dest="recipe")
@@ -23,11 +27,21 @@ def _declare_new(parser: Parser) -> None:
 
 def _new(arguments: Arguments) -> None:
     from winwheels.pin.new import new
+    from winwheels.pin.origin import is_checkout
+    from winwheels.release import sets
 
     request = flags.request_from(arguments)
+    is_own = is_checkout(arguments.origin, arguments.tag)
+    if is_own and request.version:
+        raise UsageError(
+            "A checkout has the version of its files or its tag.", "Leave out --version."
+        )
     recipe = new(arguments.origin, request, tag=arguments.tag, subdirectory=arguments.subdirectory)
     console.say(console.hint(f"`doit build:{recipe.parent.name}` builds it"), "new")
     print(recipe)
+    if is_own and not Path(sets.FILE).exists():  # or `release` would build the built-in set
+        user_file.create(Path(sets.FILE), f'[[wheels]]\nrecipe = "{recipe.parent.name}"\n'.encode())
+        console.say(f"wrote {sets.FILE}; commit it with the recipe, and tag a release", "new")
 
 
 def _declare_refresh(parser: Parser) -> None:
@@ -42,20 +56,20 @@ def _refresh(arguments: Arguments) -> None:
     plan = plan_for(request)
     with workplace(plan):
         fetched = stage.advance(fetch.STAGE, plan, stage.Outcome())
-        written = refresh(plan, arguments.why or "local edits")
+        written = refresh(plan, arguments.why)
         if doubtful := sorted(source_tree.read_ledger(plan.folders).doubtful):
             why = "a build that did not finish may have written that; the next one shows"
             console.say(f"left out {some(doubtful)}: {why}", "refresh")
-        if written is None:
+        if not written:
             console.say(f"no edits in {plan.folders.source}", "refresh")
             return
-        print(written)
+        print(*written, sep="\n")
         stage.advance(patch.STAGE, plan_for(request), fetched)
 
 
 def _declare_pin(parser: Parser) -> None:
     flags.declare_build(parser)
-    parser.flag("--to", "VERSION", "add this version; without it, only lock the requirements")
+    parser.flag("--to", "VERSION", "add this version, or `latest`; without it, only lock")
 
 
 def _pin(arguments: Arguments) -> None:
@@ -68,6 +82,35 @@ def _pin(arguments: Arguments) -> None:
             "If your checkout needs more to build, add that to `build-requires`.",
         )
     pin(request, arguments.to)
+
+
+def _declare_outdated(parser: Parser) -> None:
+    which = "default: those of the current folder, or else the built-in ones"
+    parser.add_argument("names", nargs="*", metavar="RECIPE", help=which)
+    declare_json(parser)
+
+
+def _outdated(arguments: Arguments) -> None:
+    from winwheels.pin.upstream import standings
+
+    folders = recipe_folders()
+    own = [name for name, folder in folders.items() if folder.parents[1] == places.roots()[-1]]
+    found = standings([recipe_folder(name).name for name in arguments.names] or own or [*folders])
+    outdated = [one for one in found if one.latest]
+    problems = {one.recipe: one.problem for one in found if one.problem}
+    if arguments.json:
+        rows = [{"recipe": o.recipe, "version": o.version, "latest": o.latest} for o in outdated]
+        unknown = [{"recipe": name, "cause": why.cause} for name, why in problems.items()]
+        print_json({"outdated": rows, "not_checked": unknown})
+    else:
+        for one in outdated:
+            print(f"{one.recipe} {one.version} -> {one.latest}")
+    for name, problem in problems.items():
+        console.say(f"{name} was not checked: {problem.cause}", "pin")
+    summary = f"{len(outdated)} of {count(len(found) - len(problems), 'checked recipe')} outdated"
+    console.say(summary + ("; `doit pin:R --to latest` moves one on" if outdated else ""), "pin")
+    if any(isinstance(problem, FetchError) for problem in problems.values()):
+        sys.exit(1)
 
 
 def _lock(arguments: Arguments) -> None:
@@ -94,6 +137,12 @@ VERBS = [
         _declare_pin,
         _pin,
         per_recipe=True,
+    ),
+    simple(
+        "outdated",
+        "List the recipes whose upstream has a newer release.",
+        _declare_outdated,
+        _outdated,
     ),
     simple(
         "lock",

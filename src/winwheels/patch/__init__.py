@@ -17,6 +17,7 @@ from winwheels.workdir.stage import Inputs, Outcome, Stage
 
 # Every command loads this module, so the working modules are imported where they are used.
 if TYPE_CHECKING:
+    from winwheels.fetch.scratch import Content
     from winwheels.fetch.unpack import Tree
 
 T = TypeVar("T")
@@ -43,6 +44,8 @@ def _inputs(plan: Plan, before: Outcome) -> Inputs:
     inputs = _source_inputs(plan) | {patch.name: patch.sha256 for patch in plan.patches}
     if folder := long_names.windows_folder(plan):
         inputs["the length of the work folder"] = str(len(folder))
+    if plan.request.versioneer_file:
+        inputs["the version"] = plan.version
     return inputs | {"the way that trees are made": _METHOD}
 
 
@@ -74,15 +77,34 @@ def with_sources(plan: Plan, use: Callable[[Tree], T]) -> T:
 
 def update(plan: Plan) -> Outcome:
     """Make the work tree what the sources and patches say, whatever a build did to their files."""
-    return with_sources(plan, lambda tree: _update(plan, tree))
+    from winwheels.patch import series
+
+    def make(tree: Tree) -> Outcome:
+        unpatched = dict(tree.files)
+        series.apply_all(tree, plan.patches)
+        return _update(plan, tree, unpatched)
+
+    return with_sources(plan, make)
 
 
-def _update(plan: Plan, tree: Tree) -> Outcome:
-    from winwheels.patch import pristine, series
+def update_with_marks(plan: Plan) -> list[str]:
+    """Make a work tree in which to mend stale patches. Gives the files that have marks."""
+    from winwheels.patch import stale
+
+    def make(tree: Tree) -> list[str]:
+        unpatched = dict(tree.files)
+        marked = stale.mark(tree, stale.apply_what_fits(tree, plan.patches))
+        _update(plan, tree, unpatched)
+        return marked
+
+    return with_sources(plan, make)
+
+
+def _update(plan: Plan, tree: Tree, unpatched: dict[str, Content]) -> Outcome:
+    from winwheels.patch import pristine, versioneer
     from winwheels.patch.sync import sync
 
-    unpatched = dict(tree.files)
-    series.apply_all(tree, plan.patches)
+    versioneer.write_version(plan, tree)
     found = source_tree.survey(plan.folders)  # only now: unpacking may have taken minutes
     replaced = {name for name, content in unpatched.items() if tree.files.get(name) != content}
     replaced.update(name for name in found.overwritten if name in unpatched)
@@ -136,7 +158,7 @@ def _is_as_wanted(plan: Plan, tree: Tree, name: str) -> bool:
 
 
 def _run(plan: Plan, before: Outcome) -> Outcome:
-    if notice := left_behind(plan.recipe, plan.version):
+    if notice := left_behind(plan.recipe, plan.request.version):
         console.say(notice, "patch")
     done = update(plan)
     return Outcome(summary=done.summary, digest=done.digest, report=before.report)

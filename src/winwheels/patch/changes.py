@@ -3,28 +3,82 @@
 import io
 import posixpath
 from dataclasses import replace
+from typing import NamedTuple
 
 from winwheels.errors import closest
 from winwheels.fetch.scratch import Content
 from winwheels.fetch.unpack import Tree
 from winwheels.patch import hunks
 from winwheels.patch.diff import Change
-from winwheels.patch.hunks import BadPatch
+from winwheels.patch.hunks import AlreadyApplied, BadPatch, Hunk
 from winwheels.system import windows_names
 
 Entry = Content | str | None  # a file, a link's target, or nothing
 _GIT_PREFIXES = ("a", "b")
 
 
+class Misfit(NamedTuple):
+    name: str
+    hunk: Hunk
+
+
 def apply(tree: Tree, changes: list[Change]) -> bool:
     """Apply the changes of one commit. Gives whether any file or link is now different."""
-    usually_prefixed = _usually_prefixed(changes)
-    changes = [_with_tree_names(tree, change, usually_prefixed) for change in changes]
-    _detach_links(tree, changes)
+    changes = _prepared(tree, changes)
     pending = _Pending(tree, changes)
     for change in changes:
         pending.add(change)
     return _commit(tree, pending.entries)
+
+
+def apply_what_fits(tree: Tree, changes: list[Change]) -> list[Misfit]:
+    """Gives the hunks that do not fit. One whose result the file has already is not among them."""
+    changes = _prepared(tree, changes)
+    pending = _Pending(tree, changes)
+    misfits = []
+    for change in changes:
+        name = change.new or change.old or ""
+        fitting, others = _sorted_hunks(_bytes_of(tree, _entry(tree, change.old)), change.hunks)
+        try:
+            pending.add(replace(change, hunks=fitting))
+        except BadPatch:  # the file is gone, is there already, or has more than is deleted
+            others = [] if _is_done(tree, change) else change.hunks or [Hunk("", 0)]
+        misfits += [Misfit(name, hunk) for hunk in others]
+    _commit(tree, pending.entries)
+    return misfits
+
+
+def _prepared(tree: Tree, changes: list[Change]) -> list[Change]:
+    usually_prefixed = _usually_prefixed(changes)
+    changes = [_with_tree_names(tree, change, usually_prefixed) for change in changes]
+    _detach_links(tree, changes)
+    return changes
+
+
+def _sorted_hunks(data: bytes, all_hunks: list[Hunk]) -> tuple[list[Hunk], list[Hunk]]:
+    """Those that fit, and those that are still to be applied and do not."""
+    fitting: list[Hunk] = []
+    others = []
+    for hunk in all_hunks:
+        try:
+            hunks.apply(data, [*fitting, hunk])
+            fitting.append(hunk)
+        except AlreadyApplied:
+            pass
+        except BadPatch:
+            others.append(hunk)
+    return fitting, others
+
+
+def _is_done(tree: Tree, change: Change) -> bool:
+    """Whether the source has itself deleted that file, or added it with those lines."""
+    if not change.new:
+        return _entry(tree, change.old) is None
+    present = _entry(tree, change.new)
+    if change.old or present is None:
+        return False
+    added = hunks.apply(b"", change.hunks)
+    return hunks.plain_lines(_bytes_of(tree, present)) == hunks.plain_lines(added)
 
 
 class _Pending:

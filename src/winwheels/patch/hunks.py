@@ -25,6 +25,10 @@ class BadPatch(Exception):
     """The patch cannot be read, or does not fit. The caller knows which patch it is."""
 
 
+class AlreadyApplied(BadPatch):
+    """A hunk does not fit, because the file has its result."""
+
+
 @dataclass
 class Hunk:
     header: str
@@ -151,10 +155,13 @@ def _patched(lines: list[str], hunks: list[Hunk], *, exact: bool) -> str:
                 bare, hunk.before(exact=exact), hunk.start + drift, done, explain=not exact
             )
         except BadPatch as error:
-            why = str(error)
-            if _contains(bare[done:], hunk.after(exact=exact)):
+            which = f"hunk {number} ({hunk.header})"
+            # A hunk that fits in several places is in doubt, whatever else the file has.
+            is_gone = not _contains(bare[done:], hunk.before(exact=exact))
+            if is_gone and _contains(bare[done:], hunk.after(exact=exact)):
                 why = "is already applied: the file has its result"
-            raise BadPatch(f"hunk {number} ({hunk.header}) {why}") from None
+                raise AlreadyApplied(f"{which} {why}") from None
+            raise BadPatch(f"{which} {error}") from None
         drift = at - hunk.start
         result += lines[done:at]
         for sign, text in hunk.lines:

@@ -32,7 +32,7 @@ def unpacked(sources: tuple[Source, ...], scratch: Path) -> Iterator[Tree]:
 
 def read(patch: File) -> list[Change]:
     try:
-        return diff.parse(_text(patch.path))
+        return diff.parse(text_of(patch.path))
     except BadPatch as error:
         raise PatchError(
             f"{patch.path} cannot be read: {error}.",
@@ -40,7 +40,7 @@ def read(patch: File) -> list[Change]:
         ) from None
 
 
-def _text(path: Path) -> str:
+def text_of(path: Path) -> str:
     """Where the patch's own lines end in LF, a CR belongs to the file that is patched."""
     text = read_text(path, SIZE_LIMIT, stray_bytes="surrogateescape")
     data = path.read_bytes()
@@ -50,34 +50,31 @@ def _text(path: Path) -> str:
     return text
 
 
+def commits(patch: File) -> list[list[Change]]:
+    return [list(commit) for _, commit in groupby(read(patch), lambda change: change.commit)]
+
+
 def apply_all(tree: Tree, patches: Iterable[File]) -> None:
     for patch in patches:
-        _apply(tree, patch)
+        apply(tree, patch)
     tree.copy_links(tree.size_limit)
 
 
 def apply(tree: Tree, patch: File) -> None:
-    """Apply one patch to the tree: all of it, or none."""
-    try:
-        _apply(tree, patch)
-    finally:
-        tree.copy_links(tree.size_limit)
-
-
-def _apply(tree: Tree, patch: File) -> None:
+    """Apply all of one patch, or none of it. The tree's links are left without their copies."""
     tree.drop_copies()
     before = dict(tree.files), dict(tree.links)
     try:
-        commits = groupby(read(patch), lambda change: change.commit)
         changed = False
-        for _, commit in commits:
-            changed |= changes.apply(tree, list(commit))
+        for commit in commits(patch):
+            changed |= changes.apply(tree, commit)
         if not changed:
             raise BadPatch("it changes nothing")
     except BadPatch as error:
         tree.files, tree.links = before
         raise PatchError(
             f"{patch.path} does not apply: {error}",
-            "No file was changed. Correct the patch, or delete it if upstream has the fix. To make "
-            "it anew, move it away, run `patch:RECIPE`, edit the tree and run `refresh:RECIPE`.",
+            "No file was changed. `doit pin:RECIPE --to VERSION` gives this version a work tree "
+            "with the hunks that fit, and the rest marked. Mend the marks, and run "
+            "`doit refresh:RECIPE`.",
         ) from None
