@@ -1,4 +1,4 @@
-"""Commands that change recipes, patches and locks: new, refresh, pin and lock. And outdated."""
+"""Commands that keep recipes, patches and locks up: new, refresh, pin, outdated and lock."""
 
 import sys
 from pathlib import Path

@@ -36,8 +36,9 @@ def refresh(plan: Plan, cause: str) -> list[Path]:
     mended, others = with_sources(plan, lambda tree: _differences(plan, tree))
     written = []
     if others:
-        cause = cause or (f"goes with {Path(next(iter(mended)).name).stem}" if mended else "")
-        written.append(_add_patch(plan, cause or "local edits", others))
+        stale_ones = some([patch.path.stem for patch in mended])
+        usual = f"goes with {stale_ones}" if mended else "local edits"
+        written.append(_add_patch(plan, cause or usual, others))
     return [_replace_patch(plan, patch, diff) for patch, diff in mended.items()] + written
 
 
@@ -75,8 +76,9 @@ def _has_twin(patch: File) -> bool:
     """Whether another version has the same patch, as after `pin --to`."""
     for root in places.roots():
         for path in (root / "patches").rglob("*"):
-            is_namesake = path.name == patch.path.name and path != patch.path
-            if is_namesake and files.sha256_of(path) == patch.sha256:
+            if path.name != patch.path.name or path.resolve() == patch.path.resolve():
+                continue
+            if files.sha256_of(path) == patch.sha256:
                 return True
     return False
 

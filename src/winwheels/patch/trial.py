@@ -104,6 +104,8 @@ def _shelve_held(folders: Folders, names: Iterable[str]) -> None:
 
 def _with_first_cost(last: Outcome, first: Outcome) -> Outcome:
     """The first run did the compiling."""
-    of_source = {key: value for key, value in last.report["compile"].items() if "source" in key}
-    cost = first.report["compile"] | of_source
+    cost = dict(first.report["compile"])
+    for key, value in last.report["compile"].items():
+        if key.startswith("source_files"):
+            cost[key] = value
     return replace(last, summary=first.summary, report=last.report | {"compile": cost})

@@ -92,7 +92,7 @@ def _numbered(names: Iterable[str]) -> Iterator[tuple[Version, str]]:
 
 
 def _offered(source: Source, version: str, folder: Path) -> list[str]:
-    """The versions that `pin --to` would find. None for a source that has versions of its own."""
+    """The versions that `pin --to` would find. A source with numbers of its own has none."""
     if source.git:
         if source.tag and not _has_version(source.tag, version):
             return []

@@ -29,7 +29,7 @@ from winwheels.planning import checkout
 from winwheels.planning.choice import Choice
 from winwheels.planning.locked_tools import recipe_lock
 from winwheels.planning.patch_files import files_of_version
-from winwheels.system import files, git_command, places, user_file
+from winwheels.system import files, user_file
 from winwheels.system.text import read_text
 from winwheels.system.user_file import UserFile
 from winwheels.wording import some
@@ -110,6 +110,7 @@ def add_version(choice: Choice, new: str) -> None:
         _move_sources(blocks, Renumbering(old, new), choice)
     for block in blocks:
         _move_settings(block, old, new)
+        _loosen(block.get("smoke-requires", []))
     recipe["versions"][new] = table
 
     folder = own_copy(choice)
@@ -143,21 +144,27 @@ def _move_settings(block: Any, old: str, new: str) -> None:
     for variable, value in list(block.get("env", {}).items()):
         if old_suffix and value == old_suffix:
             block["env"][variable] = new_suffix
-    wants = block.get("smoke-requires", [])
-    for number, want in enumerate(map(parsed, wants)):
-        if want and is_exact(want):  # the old release's tests chose it; the lock pins the new one
-            console.say(f"`smoke-requires` of {new} no longer holds to {want}", "pin")
-            want.specifier = SpecifierSet()
-            wants[number] = str(want)
     for need in block.get("needs", []):
         if "version" in need:
             kept = f"{need['recipe']} {need['version']}"
             console.say(f"`needs` still names {kept}; check that {new} works with it", "pin")
 
 
+def _loosen(wants: list[str]) -> None:
+    """Exact versions were the choice of the old release's tests. The new lock pins its own."""
+    loosened = []
+    for number, want in enumerate(map(parsed, wants)):
+        if want and is_exact(want):
+            loosened.append(str(want))
+            want.specifier = SpecifierSet()
+            wants[number] = str(want)
+    if loosened:
+        console.say(f"the new `smoke-requires` takes any version for {some(loosened)}", "pin")
+
+
 def _move_to_checkout(table: Any, choice: Choice) -> None:
-    top = git_command.top_of(choice.folder)
-    if not top or top == places.BUILTIN or not table.get("sources"):
+    top = checkout.repository_of(choice.folder)
+    if not top or not table.get("sources"):
         raise RecipeError(
             f"{recipe_file(choice.folder)} is in no repository of yours, or its version "
             f"{choice.request.version} has no `sources` of its own.",

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from winwheels.errors import RecipeError
+from winwheels.errors import Failure, RecipeError
 from winwheels.formats.recipe import Settings, located, recipe_file, recipe_folders
 from winwheels.formats.request import Request
 from winwheels.formats.source import Source, local_path
@@ -55,7 +55,9 @@ def resolve(request: Request, folder: Path, settings: Settings) -> Resolved:
             "Pin the others to a commit.",
         )
     if not first.is_checkout:
-        remark = "" if request.source else _if_behind(request, folder, settings)
+        remark = ""
+        with suppress(Failure):  # a pinned build does not depend on the repository around it
+            remark = "" if request.source else _if_behind(request, folder, settings)
         request = replace(request, number=request.version, is_untagged=False, versioneer_file="")
         return Resolved(request, settings, remark)
 
@@ -172,11 +174,16 @@ class _Checkout:
         return _UNKNOWN
 
 
+def repository_of(folder: Path) -> Path | None:
+    """The user's repository that has this recipe in it."""
+    return None if folder.parents[1] == places.BUILTIN else git_command.top_of(folder)
+
+
 def _if_behind(request: Request, folder: Path, settings: Settings) -> str:
     """What to say if a recipe pins another commit of the repository that it is in."""
     pinned = located(settings.sources[0], folder)
-    top = git_command.top_of(folder)
-    if not (pinned.git and top) or top == places.BUILTIN or not _is_clone_of(top, pinned):
+    top = repository_of(folder)
+    if not (pinned.git and top) or not _is_clone_of(top, pinned):
         return ""
     checkout = _Checkout(top, request, settings)
     tags = [tag for _, tag in checkout.tags("--merged")]
