@@ -68,7 +68,7 @@ class PatchedTree:
             for patch in plan.patches:
                 names = [change.old[2:] for change in series.read(patch) if change.old]
                 self._before[patch.path.stem] = {n: tree.path(n).read_bytes() for n in names}
-                series.apply(tree, patch)
+                series.apply_all(tree, [patch])
             self.names = set(tree.files)
             patched = {name for names in self._before.values() for name in names}
             for name in self.names:

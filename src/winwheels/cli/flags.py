@@ -39,7 +39,7 @@ def declare_choice(parser: Parser) -> None:
     )
     variant.add_argument("--static", action="store_true", help="short for --variant static")
     parser.flag("--quick", "", "unoptimised, for trying patches; the wheel's version says so")
-    parser.flag("--python", "X.Y", "the wheel's Python, such as 3.13 or 3.14t; default: 3.12")
+    parser.flag("--python", "X.Y", "such as 3.13 or 3.14t; repeat it for more; default: 3.12")
     declare_toolchain(parser)
 
 

@@ -41,6 +41,7 @@ def as_json(plan: Plan) -> dict[str, Any]:
         "smoke": [file.name for file in plan.smoke.files],
         "smoke_tests": plan.smoke.tests,
         "notes": plan.notes,
+        "remark": plan.remark,
         "unproved": plan.unproved,
     }
 
@@ -55,7 +56,7 @@ def _source(source: Source) -> Iterator[str]:
 def as_text(plan: Plan) -> Iterator[str]:
     view = as_json(plan)
     sections: dict[str, Iterable[str]] = {
-        "plan": filter(None, [plan.title, plan.unproved]),
+        "plan": filter(None, [plan.title, plan.unproved, plan.remark]),
         "notes": plan.notes,
         "needs": (need.title for need in plan.needs),
         "sources": (line for source in plan.sources for line in _source(source)),

@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from winwheels import console
 from winwheels.cli import flags
 from winwheels.cli.output import print_json
@@ -56,7 +58,9 @@ def _release(chain: Chain, arguments: Arguments) -> None:
     if arguments.mirror and builds_nothing:
         raise UsageError("--mirror goes only with a release that builds.", "Leave it out.")
     path = sets.find_set(arguments.set)
-    builds = sets.select(sets.read_set(path), arguments.names, given)
+    builds = []
+    for python in arguments.pythons or [""]:
+        builds += sets.select(sets.read_set(path), arguments.names, replace(given, python=python))
     if arguments.list:
         _list(builds, arguments)
         return

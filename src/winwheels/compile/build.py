@@ -27,8 +27,8 @@ from winwheels.tools import environment
 from winwheels.tools.activate import build_environment
 from winwheels.tools.runtime import check_runtime
 from winwheels.tools.versions import machine_versions
-from winwheels.wording import count, some, time_text
-from winwheels.workdir import source_tree, user_files
+from winwheels.wording import count, time_text
+from winwheels.workdir import source_tree
 from winwheels.workdir.stage import Outcome
 
 
@@ -80,9 +80,7 @@ def _build(plan: Plan, before: Outcome, env: dict[str, str], pool: WorkerPool) -
         )
     seconds = time.monotonic() - started
     cpu_seconds = _children_cpu() - cpu_before
-    user_files.release(folders)
     overwritten = source_tree.survey(folders).overwritten
-    _warn_of_overwritten(overwritten)
     cost = Cost(
         steps=run.steps,
         jobs=run.jobs,
@@ -101,16 +99,6 @@ def _build(plan: Plan, before: Outcome, env: dict[str, str], pool: WorkerPool) -
         report=before.report
         | {"tools": _versions(plan, env), "compile": msgspec.to_builtins(cost)},
     )
-
-
-def _warn_of_overwritten(overwritten: list[str]) -> None:
-    unexpected = []
-    for name in user_files.not_of_a_backend(overwritten):
-        # Tools such as setuptools-scm write a version file in every build.
-        if not name.endswith("_version.py"):
-            unexpected.append(name)
-    if unexpected:
-        console.say(f"the source changed during the build, in {some(unexpected)}", "compile")
 
 
 def _summary(run: Run, seconds: float, hits: int, on_workers: int) -> str:

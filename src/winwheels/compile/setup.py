@@ -8,7 +8,7 @@ from winwheels.planning import backends
 from winwheels.planning.plan import Plan
 from winwheels.system import files
 from winwheels.tools.environment import expand
-from winwheels.workdir import stage
+from winwheels.workdir import needs, stage
 
 
 def cache_script(options: dict[str, str]) -> str:
@@ -51,6 +51,7 @@ def lay_out(plan: Plan, env: dict[str, str]) -> None:
 
 def unpack_needs(plan: Plan) -> None:
     """Unpack the wheel of each need, unless a marker with its digest shows that it is there."""
+    needs.clear_changed(plan)
     for folder in list(plan.folders.needs.glob("*")):
         if all(need.recipe != folder.name for need in plan.needs):
             files.remove(folder)

@@ -29,11 +29,15 @@ class Request(Struct, frozen=True, kw_only=True):
     debug_info: bool = False
     source: Path | None = None  # a checkout, in the place of the recipe's first source
     defines: dict[str, str] = {}  # laid over the recipe's `options`
+    # These are not typed. `planning.checkout` fills them in.
+    number: str = ""  # the wheel's version: `version`, or what a checkout states
+    is_untagged: bool = False  # a checkout is clean, and at no release
+    versioneer_file: str = ""  # where a checkout's versioneer reads the number
 
     @property
     def dev(self) -> bool:
         """Whether the recipe alone could not give this build again."""
-        return bool(self.source or self.defines)
+        return bool(self.source or self.defines or self.is_untagged)
 
     @property
     def modes(self) -> list[str]:

@@ -10,21 +10,21 @@ from typing import Any
 import msgspec
 import tomlkit
 from msgspec.structs import replace
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from winwheels import console
 from winwheels.errors import EditsError, UsageError
 from winwheels.fetch import store
-from winwheels.fetch.download import local_path
 from winwheels.fetch.gather import gather
 from winwheels.formats.recipe import Name, recipe_folders
 from winwheels.formats.request import Request
-from winwheels.formats.source import Source, inner_path
+from winwheels.formats.source import Source, inner_path, local_path
 from winwheels.patch import series
 from winwheels.pin.origin import Origin, find_origin
 from winwheels.pin.own_tests import find_tests
-from winwheels.pin.project import Project
+from winwheels.pin.project import Project, is_exact
 from winwheels.pin.requirements import lock_source, resolvable
 from winwheels.planning.choice import choose
 from winwheels.planning.locked_tools import recipe_lock
@@ -53,12 +53,15 @@ def new(typed: str, request: Request, *, tag: str = "", subdirectory: str = "") 
             f"The recipe would show to all where {origin.source.name} is on this machine.",
             "Give the repository's URL, or the path of a clone in or beside the current folder.",
         )
-    gather([origin.source], offline=False)
+    content = origin.content
+    gather([content], offline=False)
     scratch = places.claim_work() / f"new-{origin.source.pin[:12]}"
-    with files.locked(scratch), series.unpacked((origin.source,), scratch) as tree:
-        project = Project(tree, subdirectory)
+    with files.locked(scratch), series.unpacked((content,), scratch) as tree:
+        project = Project(tree, "/".join(filter(None, [origin.subdirectory, subdirectory])))
         name = _name(request.recipe or canonicalize_name(project.stated("name") or origin.name))
-        version = _version(request.version or project.stated("version") or origin.version)
+        version = origin.version
+        if not origin.source.is_checkout:
+            version = _version(request.version or project.stated("version") or origin.version)
         request = replace(request, recipe=name, version=version)
         folder = _free_folder(request.recipe, request.version)
         recipe = _recipe(origin, project, request, folder)
@@ -135,6 +138,10 @@ def _recipe(
         keys["build"] = "cmake"
     else:
         raise _no_project(origin, project)
+    # Exact versions are this release's choice, and must not bind a later one.
+    wants = keys.get("smoke-requires", [])
+    exact = [want for want in wants if is_exact(Requirement(want))]
+    keys["smoke-requires"] = [want for want in wants if want not in exact]
     recipe = tomlkit.document()
     for key, value in keys.items():
         if value:
@@ -146,6 +153,8 @@ def _recipe(
     source.update(_source_table(origin.source, folder))
     sources.append(source)
     recipe["versions"] = {request.version: {"sources": sources}}
+    if exact:
+        recipe["versions"][request.version]["smoke-requires"] = exact
     return recipe
 
 

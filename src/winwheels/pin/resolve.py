@@ -17,6 +17,7 @@ from winwheels.formats import cpython
 from winwheels.formats.lock import Lock, LockedSet, project_named
 from winwheels.formats.tool_locks import DEFAULT_PYTHON, pythons
 from winwheels.pin import conda, wheel_search
+from winwheels.pin.comments import with_comments
 from winwheels.system import credentials
 from winwheels.system.user_file import UserFile
 
@@ -69,7 +70,7 @@ def write_lock(file: UserFile, lock: Lock) -> None:
         for name, locked in lock.sets.items():
             sets.add(SingleKey(name, KeyType.Basic), _set_table(locked))  # always in quotes
         document["sets"] = sets
-    file.write(tomlkit.dumps(document))
+    file.write(with_comments(document, file.content))
 
 
 def _set_table(locked: LockedSet) -> Table:

@@ -7,7 +7,7 @@ from winwheels.planning.folders import Folders
 from winwheels.planning.plan import Plan
 from winwheels.system import files
 from winwheels.wording import some
-from winwheels.workdir import file_times, source_tree, stage, user_files
+from winwheels.workdir import file_times, needs, source_tree, stage, user_files
 
 
 def clean(plan: Plan, name: str, *, dry_run: bool) -> list[str]:
@@ -23,6 +23,8 @@ def clean(plan: Plan, name: str, *, dry_run: bool) -> list[str]:
         edits = hand_edits(folders) if name == "patch" else []
         if edits:
             return [f"keeping {folders.source}, which has hand edits: {some(edits)}"]
+        if name == "compile" and (edits := needs.edited(folders)):
+            return [f"keeping {folders.tree}, which has hand edits: {some(edits)}"]
         if not dry_run:
             _remove(plan, name, paths)
     verb = "would remove" if dry_run else "removed"
@@ -62,4 +64,5 @@ def _made_by(plan: Plan, name: str) -> list[Path]:
 def hand_edits(folders: Folders) -> list[str]:
     """An edit made during a build looks like the build's own work, so those count too."""
     edited, _, overwritten = source_tree.survey(folders)
+    edited += needs.edited(folders)
     return edited + user_files.not_of_a_backend(overwritten) + source_tree.leftovers(folders)

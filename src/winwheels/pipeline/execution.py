@@ -21,8 +21,6 @@ from winwheels.workdir.stage import Outcome, Stage
 def plan_for(request: Request, machine: Machine | None = None) -> Plan:
     """The plan, with what planning does not look at: this machine, and the files of --source."""
     plan = make_plan(request, machine or this_machine())
-    if not request.source:
-        return plan
     checkout, *others = plan.sources
     return replace(plan, sources=(local_source.with_hash(checkout), *others))
 
@@ -36,7 +34,7 @@ def run(
     done: Collection[str] = (),
 ) -> None:
     """`goals` are all the stages that the command will run, and `done` those that it has run."""
-    console.say("\n".join(filter(None, [plan.title, plan.unproved])), "plan")
+    console.say("\n".join(filter(None, [plan.title, plan.unproved, plan.remark])), "plan")
     outcome = Outcome()
     with workplace(plan):
         for one in stages:

@@ -38,6 +38,8 @@ def _pin(source: Source) -> model.Pin:
 
 def _dev_flags(request: Request) -> list[str]:
     flags = [f"--source {request.source.name}"] if request.source else []
+    if request.is_untagged:
+        flags.append("a commit with no release tag")
     for name, value in request.defines.items():
         flags.append(f"-D {name}={_public_value(name, value)}")
     return flags
@@ -96,6 +98,7 @@ def _inputs(plan: Plan, before: Outcome) -> Inputs:
     inputs = {
         "the wheel": before.digest,
         "the manifest": files.digest(before.report, [file.sha256 for file in described]),
+        "the sources": files.digest([(source.pin, source.tag) for source in plan.sources]),
         "--out": str(plan.request.out),
         **dict.fromkeys(_dev_flags(plan.request), ""),
     }

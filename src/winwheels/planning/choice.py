@@ -24,6 +24,7 @@ from winwheels.formats.request import Request
 from winwheels.formats.source import Source
 from winwheels.formats.tool_locks import python_version
 from winwheels.formats.toolchain import Toolchain, toolchain_files
+from winwheels.planning import checkout
 from winwheels.planning.cuda_choice import with_cuda_version
 from winwheels.planning.toolchain_choice import choose_toolchain
 from winwheels.system import places
@@ -38,6 +39,7 @@ class Choice(NamedTuple):
     recipe: Recipe
     toolchain: Toolchain
     settings: Settings
+    remark: str = ""  # on a source that is the recipe's own repository
 
     @property
     def is_under_wine(self) -> bool:
@@ -64,6 +66,7 @@ def choose(request: Request) -> Choice:
     for version in recipe.versions:
         settings_of[version] = _settings(folder, recipe.blocks(version), request, toolchain)
     buildable = [version for version, settings in settings_of.items() if settings.sources]
+    request = replace(request, version=checkout.chosen_version(request, folder, settings_of))
     request = replace(request, version=_version(folder, recipe, request, buildable))
     if request.version not in buildable:
         fix = f"Choose another --toolchain, or add `sources` to {recipe_file(folder)}."
@@ -76,7 +79,8 @@ def choose(request: Request) -> Choice:
     settings = settings_of[request.version]
     _check_cuda(request, recipe, toolchain, settings.oldest_cuda or "0")
     _check_hash_has_source(folder, settings)
-    return Choice(request, folder, recipe, toolchain, _for_one_run(settings, request))
+    request, settings, remark = checkout.resolve(request, folder, settings)
+    return Choice(request, folder, recipe, toolchain, _for_one_run(settings, request), remark)
 
 
 def _version(folder: Path, recipe: Recipe, request: Request, buildable: list[str]) -> str:

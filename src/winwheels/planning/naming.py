@@ -30,7 +30,7 @@ def describe_wheel(choice: Choice, *, is_patched: bool) -> Wheel:
     project = canonicalize_name(distribution).replace("-", "_")
     label = _label(choice, is_patched)
     return Wheel(
-        name=f"{project}-{with_label(request.version, label)}-{tag}-{target.WHEEL_TAG}.whl",
+        name=f"{project}-{with_label(request.number, label)}-{tag}-{target.WHEEL_TAG}.whl",
         distribution=distribution,
         summary=choice.recipe.summary,
         label=label,

@@ -41,8 +41,8 @@ def values_of(
     for name, path in paths.items():
         backslashed[f"{name}_backslashed"] = path.as_posix().replace("/", "\\")
     return {
-        "version": choice.request.version,
-        "wheel_version": with_label(choice.request.version, label),
+        "version": choice.request.number,
+        "wheel_version": with_label(choice.request.number, label),
         "python": kits.build.program("python", python_host(choice.toolchain.host, choice.settings)),
         "cuda_arch": lambda: cuda.dotted_list(archs),
         "cuda_architectures": cuda.cmake_list(archs),

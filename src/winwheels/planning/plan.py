@@ -166,6 +166,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     smoke: Smoke
     notes: tuple[str, ...]
     unproved: str  # a warning, if no such build has ever been made
+    remark: str = ""  # why a checkout gives a dev build, or that the recipe pins an older tag
 
     @property
     def cuda(self) -> str:

@@ -48,7 +48,7 @@ def make_plan(
 
     plan = Plan(
         recipe=request.recipe,
-        version=request.version,
+        version=request.number,
         variant=request.variant,
         python=request.python,
         toolkit=toolkit,
@@ -80,6 +80,7 @@ def make_plan(
         smoke=_smoke(choice, toolkit),
         notes=(*settings.notes, *pairing_notes(choice.folder, request.version)),
         unproved=status.unproved(choice.folder, request, choice.toolchain),
+        remark=choice.remark,
     )
     refusals.check(choice, plan)
     return plan

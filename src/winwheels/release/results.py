@@ -11,8 +11,8 @@ from msgspec import Struct
 from winwheels import console
 from winwheels.errors import DeadlineReached, Failure, RecipeError, ReleaseError, as_failure
 from winwheels.formats.toolchain import DEFAULTS, find_toolchain
+from winwheels.pipeline.execution import plan_for
 from winwheels.planning.plan import Plan
-from winwheels.planning.planner import make_plan
 from winwheels.release.sets import Build
 from winwheels.release.wheels import Parameters, Released, parameters, released
 from winwheels.system import places
@@ -56,7 +56,7 @@ def plan_all(builds: Sequence[Build], machine: Machine, also: Collection[str] = 
             item.row.cause = f"{item.build.request.toolchain} runs on {host.capitalize()}."
             continue
         with _recorded(item.row):
-            plan = make_plan(item.build.request, machine)
+            plan = plan_for(item.build.request, machine)
             asked = parameters(plan)
             other, asked_by_other = makers.setdefault(plan.wheel.name, (item.build.name, asked))
             if asked != asked_by_other:

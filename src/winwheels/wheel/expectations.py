@@ -26,10 +26,12 @@ def check_version(plan: Plan, built: Version) -> None:
     except InvalidVersion:  # a name such as "nightly" leaves the number to the source
         return
     # A checkout may be ahead of the recipe.
-    if Version(built.public) != Version(wanted.public) and not plan.request.source:
+    is_ahead = plan.request.source or plan.request.is_untagged
+    if Version(built.public) != Version(wanted.public) and not is_ahead:
+        whose = "recipe's" if plan.version == plan.request.version else "tag's"
         raise WheelError(
-            f"The recipe's version is {plan.version}, and the backend made a wheel of {built}.",
-            "Name the recipe's version as the source does. Or tell the backend, with a patch or "
+            f"The {whose} version is {plan.version}, and the backend made a wheel of {built}.",
+            f"Name the {whose} version as the source does. Or tell the backend, with a patch or "
             'with a variable of its own: env = { NAME = "{version}" }.',
         )
 

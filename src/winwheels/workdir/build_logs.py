@@ -17,6 +17,16 @@ def ninja_outputs(folders: Folders) -> set[str]:
     return {_name(folders, row[3]) for row in rows if len(row) > 3}
 
 
+def end_of_generating(folders: Folders) -> int:
+    """When CMake, and the steps that write into the source, were done. They log too little."""
+    configured = folders.build / "build.ninja"
+    times = [configured.stat().st_mtime_ns if configured.is_file() else 0]
+    for name in ninja_outputs(folders):
+        if (folders.source / name).is_file():
+            times.append((folders.source / name).stat().st_mtime_ns + _WRITING_TIME)
+    return max(times)
+
+
 class PythonWrites:
     def __init__(self, folders: Folders) -> None:
         self._times: dict[str, int] = {}

@@ -230,13 +230,14 @@ def _note_the_builds_files(folders: Folders, *, killed: bool) -> None:
 
 def _note_doubts(folders: Folders, ledger: Ledger, changed: dict[str, int]) -> None:
     by_python, by_ninja = build_logs.PythonWrites(folders), build_logs.ninja_outputs(folders)
+    generated_until = build_logs.end_of_generating(folders)
     for name, mtime in changed.items():
         if ledger.built.get(name) == mtime or user_files.is_of_a_backend(name):
             continue
         sha256 = _hash(folders, name)
         if ledger.on_trial.get(name) == sha256:
             ledger.proven[name] = ledger.on_trial.pop(name)
-        is_output = name in by_ninja and name not in ledger.written
+        is_output = name not in ledger.written and (name in by_ninja or mtime <= generated_until)
         is_logged = is_output or by_python.explain(name, mtime)
         is_known = sha256 in (ledger.proven.get(name), ledger.built_hashes.get(name))
         if not (is_logged or is_known):

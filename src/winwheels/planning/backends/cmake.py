@@ -19,7 +19,7 @@ def faults(choice: Choice) -> Iterator[Fault]:
     """We write the wheel's metadata ourselves, so the recipe must give valid values."""
     request, settings = choice.request, choice.settings
     try:
-        Version(request.version)
+        Version(request.number)
     except InvalidVersion:
         yield (
             f"a wheel cannot have the version '{request.version}'",

@@ -58,7 +58,7 @@ def call(context: BuildContext) -> Call:
         "SKBUILD_BUILD_DIR": folders.build.as_posix(),
         "SKBUILD_BUILD_VERBOSE": "false",
         "DISTUTILS_USE_SDK": "1",
-        **dict.fromkeys(_VERSION_VARIABLES, request.version),
+        **dict.fromkeys(_VERSION_VARIABLES, request.number),
     }
     scripts = {}
     # scikit-build-core compiles through CMake alone. Any other backend may call a compiler itself.
