@@ -154,3 +154,16 @@ def test_what_is_no_environment_or_module_is_refused(project, disk):
         ([], "needs a FILE"),
     ):
         assert said in project.fails("inspect", *words)
+
+
+def test_an_extension_for_another_torch_is_named_though_it_declares_none(project, disk):
+    disk.install("torch", {"torch/lib/c10.dll": disk.make.dll("c10.dll", ["now"])})
+    disk.install("fits", {"fits/m.pyd": disk.module("c10.dll", "now")})
+    disk.install("older", {"older/m.pyd": disk.module("c10.dll", "gone")})
+    disk.install("for_gpu", {"for_gpu/m.pyd": disk.module("c10_cuda.dll")})
+    found = project.run("inspect", "--env", disk.python, "--json").json["findings"]
+    assert [(one["file"], one["code"], one["severity"]) for one in found] == [
+        ("for_gpu-1", "missing-dll", "error"),
+        ("older-1", "missing-symbol", "error"),
+    ]
+    assert all("built for another torch than 1: " in one["message"] for one in found)

@@ -27,7 +27,7 @@ def test_a_recipe_with_its_lock_and_a_toolchain_are_read(stored):
 def test_a_manifest_is_read_whole_into_the_model(stored):
     (wheel,) = stored.folder.glob("released/*.whl")
     written = json.loads(manifest.beside(wheel).read_text())
-    newer = {"rehearsal": False, "debug_info": False, "dev": []}
+    newer = {"rehearsal": False, "debug_info": False, "dev": [], "torch_version": ""}
     assert msgspec.to_builtins(manifest.read_manifest(wheel)) == newer | written
 
 

@@ -35,6 +35,11 @@ def test_where_the_tests_are(read, names, paths):
     assert find_tests(read(dict.fromkeys(names.split(), "")), "hello").paths == paths
 
 
+def test_neither_a_helper_for_tests_nor_a_vendored_project_counts(read):
+    other = dict.fromkeys(["csrc/x/LICENSE", "csrc/x/setup.py", "csrc/x/test/test_a.py"], "")
+    assert find_tests(read(other | {"hello/testing.py": "devices = []"}), "hello").paths == []
+
+
 def test_a_glob_in_testpaths_selects_its_folders(read):
     names = dict.fromkeys(["tests/test_a.py", "hello/a/tests/test_b.py"], "")
     project = read(names | {"pytest.ini": "[pytest]\ntestpaths = tests/ hello/*/tests"})

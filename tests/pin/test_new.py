@@ -204,3 +204,13 @@ def test_the_backend_is_asked_for_what_only_it_knows(project):
     assert "wrote" not in project.ok("pin:hello").err
     assert "did not say" in project.ok("pin:hello", *UNASKED).err
     assert lock.read_bytes() == before
+
+    source = tar({"pyproject.toml": BACKEND, "own.py": "import absent"})
+    said = project.fails("new", project.write("broken-1.0.tar.gz", source))
+    assert "did not say what else it needs" in said and "absent" in said
+    assert written(project, "broken")["versions"]
+
+
+def test_new_does_not_promise_a_build_while_the_backend_is_unasked(project, index):
+    said = " ".join(project.ok("new", "say-hello", *UNASKED).err.split())
+    assert "not complete until `doit pin:say-hello`" in said and "builds it" not in said

@@ -59,4 +59,6 @@ def test_the_engine_names_no_recipe():
         for path in CHECKOUT.glob("src/**/*.py")
         if {*names.findall(path.read_text(encoding="utf-8"))}
         - ({"llvm"} if path.parent.name == "rehearsal" else set())
+        # The official torch is no recipe. A module that knows it has that in its name.
+        - ({"torch", "Torch"} if "torch" in path.name else set())
     ] == []

@@ -98,10 +98,14 @@ def test_what_is_compiled_in_or_vendored_is_listed_and_a_tool_is_not(project):
 
     project.recipe({"a": ""})
     build = requirement("binder", "b.h"), requirement("cmake", "a.h"), requirement("scm", "a.py")
-    tools = conda("z", "bin/z.dll"), conda("omp", "bin/omp.dll", "1" * 64), conda("x", "bin/x.dll")
+    tools = (
+        conda("z", "bin/z.dll", "0" * 64),
+        conda("omp", "bin/omp.dll", "1" * 64),
+        conda("x", "bin/x.dll"),
+    )
     found = components(
         project,
-        vendored={"z-0123456789.dll": "0" * 64, "omp.dll": "1" * 64, "x.dll": "2" * 64},
+        vendored={"z.dll": "0" * 64, "omp.dll": "1" * 64, "x.dll": "2" * 64},
         build=Kit(project.root, build),
         tools=Kit(project.root / "kit", tools),
     )

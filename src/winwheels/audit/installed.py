@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from winwheels.audit import binaries, extensions, imports, metadata, severity
+from winwheels.audit import binaries, extensions, imports, metadata, severity, torch_extensions
 from winwheels.audit.findings import Finding, finding
 from winwheels.audit.graph import Graph, Place, places_of
 from winwheels.audit.inspection import Inspection, from_findings
@@ -90,7 +90,7 @@ def _with_dependencies(package: Package, environment: Environment) -> list[Packa
     others = {metadata.project(one): one for one in environment.installed if one is not package}
     found = [package]
     for dependent in found:  # the list grows
-        for project in metadata.dependencies(dependent):
+        for project in (*metadata.dependencies(dependent), *torch_extensions.undeclared(dependent)):
             if project in others:
                 found.append(others.pop(project))
     return found
@@ -110,6 +110,7 @@ def _check(
     findings += extensions.check_reach(package, graph)
     findings += _check_gone(package, below)
     loaded |= graph.loaded_with(places_of(package, starts))
+    findings = [torch_extensions.with_cause(one, package, environment) for one in findings]
     return [severity.adjusted(found, package, use) for found in findings]
 
 

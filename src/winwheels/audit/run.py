@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from winwheels import console
-from winwheels.audit import inspection, metadata
+from winwheels.audit import inspection, metadata, torch_extensions
 from winwheels.audit.findings import Finding, rules
 from winwheels.audit.package import Package, read_package
 from winwheels.errors import WheelError
@@ -21,6 +21,8 @@ def audit_wheel(plan: Plan, before: Outcome, needed_wheels: list[Path]) -> Outco
     wheel = read_package(before.wheel)
     dependencies = _read_dependencies(plan, wheel, needed_wheels)
     result = inspection.inspect([wheel], dependencies, plan.cuda_archs, strict=True)
+    if plan.torch_use == "stable":
+        result.findings.extend(torch_extensions.check_stable_abi(wheel))
     result = result._replace(findings=[_with_acceptance(plan, found) for found in result.findings])
     if result.errors:
         listing = "\n".join(map(inspection.describe_finding, result.errors))

@@ -14,7 +14,9 @@ from winwheels.audit.binaries import PLATFORMS, PYTHON_DLL
 from winwheels.audit.package import Package, add_binary
 from winwheels.binary.span import Corrupt
 from winwheels.binary.system_dlls import on_every_windows
-from winwheels.errors import UnreadableError
+from winwheels.errors import UnreadableError, UsageError
+from winwheels.formats import target
+from winwheels.formats.lock import project_of
 from winwheels.system.text import read_text
 
 _TEXT_LIMIT = 64 << 20
@@ -47,7 +49,37 @@ def _child(folder: Path, name: str) -> Path | None:
     return None
 
 
-def read(given: Path) -> Environment:
+class Layout(NamedTuple):
+    """An environment's Python, and where it keeps its packages."""
+
+    exe: Path
+    platform: str
+    machine: str
+    drive: Path | None
+    python: Package
+    version: str  # as in a tag: 312. Empty if it cannot be told.
+    folders: list[Path]  # in the order of sys.path
+
+    def python_version(self) -> str:
+        """X.Y, with a t for a free-threaded one."""
+        if self.platform != target.WHEEL_TAG:
+            raise UsageError(
+                f"{self.exe} is for {self.machine}, and wheels are built only for x64.",
+                "Give an x64 Python.",
+            )
+        if not self.version:
+            raise UsageError(f"The version of {self.exe} cannot be told.", "Add --python X.Y.")
+        return f"{self.version[0]}.{self.version[1:]}"
+
+    def dist_info(self, project: str) -> Path | None:
+        for folder in self.folders:
+            for info in sorted(folder.glob("*.dist-info")):
+                if project_of(info.stem) == project:
+                    return info
+        return None
+
+
+def locate(given: Path) -> Layout:
     """`given` is a python.exe, or the folder of a Python or of a virtual environment."""
     exe = _python_exe(given.absolute())  # not resolved: a virtual environment's may be a link
     platform, machine = _platform_and_machine(exe)
@@ -55,7 +87,7 @@ def read(given: Path) -> Environment:
     config = _find(exe.parent, "pyvenv.cfg") or _find(exe.parent.parent, "pyvenv.cfg")
     settings: dict[str, str] = {}
     base: Path | None = exe.parent
-    sites = []
+    sites: list[Path | None] = []
     if config:
         settings = _venv_settings(config)
         base = _home(settings.get("home", ""), config, drive)
@@ -63,14 +95,24 @@ def read(given: Path) -> Environment:
 
     python = _base_python(base)
     version = _version(python, settings)
-    if not config or settings.get("include-system-site-packages", "").lower() == "true":
+    if embedded := list(_listed_folders(exe.parent, "*._pth", drive)):
+        sites += [*embedded, _find(base, "Lib", "site-packages")]
+    elif not config or settings.get("include-system-site-packages", "").lower() == "true":
         sites += [_user_site(exe, drive, version, machine), _find(base, "Lib", "site-packages")]
     if not any(sites):
         raise UnreadableError(f"{(config or exe).parent} has no Lib/site-packages.", _HOW)
+    folders = []
+    for site in filter(None, sites):
+        folders += [site, *_listed_folders(site, "*.pth", drive)]
+    return Layout(exe, platform, machine, drive, python, version, list(dict.fromkeys(folders)))
 
-    tag = f"cp{version}" if version else ""
-    packages = _installed(filter(None, sites), drive, (tag, tag, platform))
-    return Environment(packages, python, _system(drive, machine, [*packages, python]))
+
+def read(given: Path) -> Environment:
+    layout = locate(given)
+    tag = f"cp{layout.version}" if layout.version else ""
+    packages = _installed(layout.folders, (tag, tag, layout.platform))
+    system = _system(layout.drive, layout.machine, [*packages, layout.python])
+    return Environment(packages, layout.python, system)
 
 
 def _python_exe(given: Path) -> Path:
@@ -116,16 +158,13 @@ def _base_python(base: Path | None) -> Package:
     return python
 
 
-def _installed(
-    sites: Iterable[Path], drive: Path | None, tags: tuple[str, str, str]
-) -> list[Package]:
+def _installed(folders: Iterable[Path], tags: tuple[str, str, str]) -> list[Package]:
     """Of a project that is installed twice, the first on sys.path counts."""
     by_project: dict[str, Package] = {}
-    for site in sites:
-        for folder in (site, *_pth_folders(site, drive)):
-            for info in sorted(folder.glob("*.dist-info")):
-                package = _distribution(info, tags)
-                by_project.setdefault(metadata.project(package), package)
+    for folder in folders:
+        for info in sorted(folder.glob("*.dist-info")):
+            package = _distribution(info, tags)
+            by_project.setdefault(metadata.project(package), package)
     return list(by_project.values())
 
 
@@ -168,9 +207,9 @@ def _app_data(exe: Path, drive: Path | None) -> Path | None:
     return None
 
 
-def _pth_folders(site: Path, drive: Path | None) -> Iterator[Path]:
-    """The folders that .pth files add to sys.path. Their lines of code are not run."""
-    for file in sorted(filter(Path.is_file, site.glob("*.pth"))):
+def _listed_folders(site: Path, files: str, drive: Path | None) -> Iterator[Path]:
+    """What .pth files, or an embedded Python's ._pth, add to sys.path. Their code is not run."""
+    for file in sorted(filter(Path.is_file, site.glob(files))):
         for line in read_text(file, _TEXT_LIMIT, stray_bytes="replace").splitlines():
             written = line.strip()
             if written.startswith(("#", "import ", "import\t")):

@@ -4,6 +4,7 @@ import re
 import time
 from pathlib import Path
 
+from winwheels.cli import torch_flags
 from winwheels.cli.verb import Arguments, Parser
 from winwheels.errors import UsageError
 from winwheels.formats.request import Request
@@ -13,6 +14,7 @@ _TAKEN_AS_TYPED = (
     *(
         "cuda",
         "cudnn",
+        "torch_version",
         "cuda_arch",
         "toolchain",
         "toolset",
@@ -40,12 +42,14 @@ def declare_choice(parser: Parser) -> None:
     variant.add_argument("--static", action="store_true", help="short for --variant static")
     parser.flag("--quick", "", "unoptimised, for trying patches; the wheel's version says so")
     parser.flag("--python", "X.Y", "such as 3.13 or 3.14t; repeat it for more; default: 3.12")
+    torch_flags.declare_version(parser)
     declare_toolchain(parser)
 
 
 def declare_build(parser: Parser) -> None:
     parser.flag("--version", "V", "default: the highest that the toolchain can build")
     declare_choice(parser)
+    torch_flags.declare_for_env(parser)
     parser.flag("--cuda-arch", "LIST", 'GPU targets, such as "8.6;9.0+PTX"', default=None)
     parser.flag("--cudnn", "", "with --cuda: use cuDNN too")
     parser.flag("--debug-info", "", "put PDBs beside the wheel, which is labelled pdb")
@@ -80,6 +84,7 @@ def mirror_from(arguments: Arguments) -> Path | None:
 
 def request_from(arguments: Arguments) -> Request:
     """A command that lacks a flag gets its default."""
+    torch_flags.replace_for_env(arguments)
     given = vars(arguments)
     fields = {name: given[name] for name in _TAKEN_AS_TYPED if name in given}
     if given.get("static"):

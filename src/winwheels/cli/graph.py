@@ -27,6 +27,7 @@ from winwheels.cli import (
     report,
     results,
     shell,
+    torch_flags,
 )
 from winwheels.cli.verb import Arguments, Parser, Step, Verb
 from winwheels.pipeline import execution, preflight, publish
@@ -112,6 +113,7 @@ def _declare(goal: str, parser: Parser) -> None:
 def _steps(goal: str, arguments: Arguments) -> list[Step]:
     if getattr(arguments, "wheel", ""):
         return [Step(f"smoke/{arguments.recipe}", partial(results.smoke_given_wheel, arguments))]
+    torch_flags.lock_if_new(flags.request_from(arguments))
     plan = plan_for(flags.request_from(arguments))
     steps = chain(plan, goal, always=arguments.run_options.always)
     result = partial(results.print_result, plan, goal, arguments)

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from winwheels import console, fetch, patch
-from winwheels.cli import flags
+from winwheels.cli import flags, torch_flags
 from winwheels.cli.output import declare_json, print_json
 from winwheels.cli.verb import Arguments, Parser, simple
 from winwheels.errors import FetchError, UsageError
@@ -23,6 +23,9 @@ def _declare_new(parser: Parser) -> None:
     parser.flag("--version", "V", "the version, if the source does not state it")
     parser.flag("--subdirectory", "DIR", "where in the source the project is")
     parser.flag("--toolchain", "NAME", "default: msvc on Windows, mingw-cross on Linux")
+    parser.flag("--python", "X.Y", "a Python that the lock must serve; default: 3.12")
+    torch_flags.declare_version(parser)
+    torch_flags.declare_for_env(parser)
 
 
 def _new(arguments: Arguments) -> None:
@@ -37,7 +40,6 @@ def _new(arguments: Arguments) -> None:
             "A checkout has the version of its files or its tag.", "Leave out --version."
         )
     recipe = new(arguments.origin, request, tag=arguments.tag, subdirectory=arguments.subdirectory)
-    console.say(console.hint(f"`doit build:{recipe.parent.name}` builds it"), "new")
     print(recipe)
     if is_own and not Path(sets.FILE).exists():  # or `release` would build the built-in set
         user_file.create(Path(sets.FILE), f'[[wheels]]\nrecipe = "{recipe.parent.name}"\n'.encode())

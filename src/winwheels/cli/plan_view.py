@@ -23,6 +23,7 @@ def as_json(plan: Plan) -> dict[str, Any]:
         "toolchain": plan.toolchain.name,
         "vcvars": vcvars.planned_calls(plan.toolchain),
         "python": plan.python,
+        "torch_version": plan.request.torch_version,
         "cuda": plan.cuda,
         "cuda_toolkit": plan.toolkit.origin if plan.toolkit else "",
         "gencode": cuda.gencode_flags(plan.cuda_archs),

@@ -8,7 +8,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from winwheels import console
-from winwheels.cli import flags, results
+from winwheels.cli import flags, results, torch_flags
 from winwheels.cli.verb import Arguments, Step, Verb
 from winwheels.errors import UsageError
 from winwheels.formats.request import Request
@@ -32,6 +32,7 @@ def _steps(chain: Chain, arguments: Arguments) -> Sequence[Step]:
             "A rehearsal builds only pinned sources, and takes no --source.",
             "Commit your edits, and name the checkout and that commit in the recipe.",
         )
+    torch_flags.lock_if_new(typed)
     plan = plan_for(typed)
     if places.HOST == "linux":
         action = partial(_run, typed, plan, arguments)
@@ -43,8 +44,10 @@ def _steps(chain: Chain, arguments: Arguments) -> Sequence[Step]:
         )
     if not arguments.out:
         plan = plan_for(replace(typed, out=plan.folders.root / "artifacts"))
-    steps = chain(plan, "build", always=arguments.run_options.always)
-    result = partial(results.print_result, plan, "build", arguments)
+    goal, result = "build", partial(results.print_result, plan, "build", arguments)
+    if plan.torch_use == "headers":
+        goal, result = "audit", partial(torch_flags.refuse_compile_alone, plan)
+    steps = chain(plan, goal, always=arguments.run_options.always)
     return [*steps, Step("result", result, [steps[-1].name])]
 
 

@@ -15,6 +15,7 @@ from urllib.parse import SplitResult, quote, unquote, urldefrag, urljoin, urlspl
 from packageurl.contrib import purl2url
 
 from winwheels.errors import UsageError
+from winwheels.fetch import torch_index
 from winwheels.fetch.download import Unavailable, public, read_page
 from winwheels.formats.lock import project_of
 from winwheels.formats.source import Source
@@ -53,12 +54,12 @@ def locate(source: Source) -> Iterator[str]:
         for archive in debian_archives():
             yield f"{archive}/pool/main/{prefix}/{package}/{quote(source.debian)}"
     else:
-        yield from _on_indexes(source.pypi)
+        yield from _on_indexes(source.pypi, source.index)
 
 
-def _on_indexes(file: str) -> Iterator[str]:
+def _on_indexes(file: str, own_index: str) -> Iterator[str]:
     problems = []
-    for index in pypi_indexes():
+    for index in indexes_with(own_index):
         try:
             links = [link for link in project_files(index, project_of(file)) if link.file == file]
         except Unavailable as error:
@@ -92,6 +93,11 @@ def pypi_indexes() -> list[str]:
     main = settings.get("index-url", _default_index())
     extras = settings.get("extra-index-url", "").split()
     return [_index_url(index) for index in (main, *extras)]
+
+
+def indexes_with(own: str) -> list[str]:
+    """pip's, and then that which a source or a lock's set names, if any."""
+    return [*pypi_indexes(), *([torch_index.url_of(own)] if own else [])]
 
 
 def _default_index() -> str:

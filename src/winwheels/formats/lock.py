@@ -26,6 +26,7 @@ class LockedSet(Table, frozen=True):
     # "SHA256 FILE", then the Python versions that it is for, unless it is for all.
     files: tuple[Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{64} +\S")], ...] = ()
     pythons: tuple[str, ...] = ()  # those that a PyPI set serves; the first locks do not say
+    index: str = ""  # to ask beside pip's own. The recipe names it, and it is never written here.
 
     def sources(self, python: str = "") -> tuple[Source, ...]:
         found = []
@@ -36,7 +37,7 @@ class LockedSet(Table, frozen=True):
             if self.kind == "conda":
                 found.append(Source(conda=file, sha256=sha256))
             else:
-                found.append(Source(pypi=file, sha256=sha256))
+                found.append(Source(pypi=file, sha256=sha256, index=self.index))
         return tuple(found)
 
     def lacking(self, python: str) -> list[str]:
@@ -67,6 +68,11 @@ class Lock(Table, frozen=True):
     def sources(self) -> tuple[Source, ...]:
         """Those of all its sets, for a lock of conda packages."""
         return tuple(source for locked in self.sets.values() for source in locked.sources())
+
+
+def set_name(use: str, variant: str = "", key: str = "") -> str:
+    """Such as "smoke variant=static". `key` tells what else a set is for, in the same form."""
+    return " ".join(filter(None, [use, variant and f"variant={variant}", key]))
 
 
 def read_lock(path: Path) -> Lock:

@@ -107,6 +107,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     dev: Annotated[list[str], doc("The flags that made it differ from the recipe's wheel.")] = []
     toolchain: str
     python: str
+    torch_version: Annotated[str, doc("The official PyTorch that it was asked for.")] = ""
     cuda: str
     cuda_archs: list[str]
     wheel: WheelFile

@@ -93,6 +93,16 @@ class Settings(Table, frozen=True):
     cuda_libraries: Annotated[
         Strings, doc("What a [pinned toolkit](cuda.md) needs besides nvcc, such as `cublas`.")
     ] = ()
+    torch_version: Annotated[
+        str | None, doc("Makes it a [PyTorch extension](extensions.md), by default for this one.")
+    ] = None
+    torch_index: Annotated[
+        Annotated[str, Meta(pattern=r"^(https?|file)://")] | None,
+        doc("In place of PyTorch's own: the URL with an index for each label, such as `cu130`."),
+    ] = None
+    torch_stable_abi: Annotated[
+        bool | None, doc("It keeps to PyTorch's stable ABI, and so fits later releases too.")
+    ] = None
     distribution: Annotated[Name | None, doc("The wheel's name. Default: the recipe's.")] = None
     packages: Annotated[
         tuple[Name, ...], doc("For `cmake`: installed folders that are the wheel's packages.")
@@ -101,7 +111,8 @@ class Settings(Table, frozen=True):
         Strings, doc("Dependencies to add to the wheel's own; `pin:R` locks them.")
     ] = ()
     label: Annotated[
-        Annotated[str, Meta(pattern=r"^[a-z0-9]+$")] | None, doc("Begins the local version.")
+        Annotated[str, Meta(pattern=r"^[a-z0-9]+(\.[a-z0-9]+)*$")] | None,
+        doc("Begins the local version."),
     ] = None
     local_label: Annotated[
         bool | None, doc("`false` leaves out `+mingw` and the like, which PyPI refuses.")

@@ -16,6 +16,7 @@ class Request(Struct, frozen=True, kw_only=True):
     sdk: str = ""
     visual_studio: str = ""
     python: str = ""
+    torch_version: str = ""
     cuda: str = ""
     cuda_folder: Path | None = None  # where --cuda named a toolkit by its folder
     cudnn: bool = False

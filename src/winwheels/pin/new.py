@@ -13,21 +13,23 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
+from tomlkit.items import Array
 
 from winwheels import console
-from winwheels.errors import EditsError, UsageError
+from winwheels.errors import CommandError, EditsError, UsageError
 from winwheels.fetch import store
 from winwheels.fetch.gather import gather
 from winwheels.formats.recipe import Name, recipe_folders
 from winwheels.formats.request import Request
 from winwheels.formats.source import Source, inner_path, local_path
 from winwheels.patch import series
+from winwheels.pin import torch_source
 from winwheels.pin.origin import Origin, find_origin
 from winwheels.pin.own_tests import find_tests
 from winwheels.pin.project import Project, is_exact
 from winwheels.pin.requirements import lock_source, resolvable
 from winwheels.planning.choice import choose
-from winwheels.planning.locked_tools import recipe_lock
+from winwheels.planning.locked_tools import check_sets, recipe_lock
 from winwheels.planning.planner import make_plan
 from winwheels.planning.toolchain_choice import choose_toolchain
 from winwheels.system import files, places
@@ -64,7 +66,8 @@ def new(typed: str, request: Request, *, tag: str = "", subdirectory: str = "") 
             version = _version(request.version or project.stated("version") or origin.version)
         request = replace(request, recipe=name, version=version)
         folder = _free_folder(request.recipe, request.version)
-        recipe = _recipe(origin, project, request, folder)
+        is_extension = bool(request.torch_version) or torch_source.is_extension(project)
+        recipe = _recipe(origin, project, request, folder, is_extension=is_extension)
         file = UserFile(folder / "recipe.toml")
         folder.mkdir(parents=True)
         companions = [recipe_lock(folder, version)]
@@ -73,13 +76,39 @@ def new(typed: str, request: Request, *, tag: str = "", subdirectory: str = "") 
             if _is_private(origin.source):
                 companions.append(folder / origin.source.name)
                 shutil.copyfile(store.path_of(origin.source.sha256), companions[-1])
-            lock_source(choose(request), project)
-            make_plan(request, this_machine())
+            is_locked = _lock(request, project)
+        except CommandError as error:  # of the backend, and to be mended in the recipe
+            raise CommandError(f"{error.cause}\n{file.path} is kept.", error.fix) from None
         except BaseException as error:
             if not (file.has_changed() or isinstance(error, EditsError)):  # the user is at work
                 _take_back([file.path, *companions], folder)
             raise
+    next_step = f"`doit build:{name}` builds it"
+    if not is_locked:
+        next_step = f"its lock is not complete until `doit pin:{name}` has run where it builds"
+    elif is_extension and places.HOST == "linux":
+        next_step = f"{next_step} on Windows, and `doit rehearse:{name}` tries that here"
+    console.say(console.hint(next_step), "new")
     return file.path
+
+
+def _lock(request: Request, project: Project) -> bool:
+    """Gives whether the lock is complete. A recipe that cannot be planned is refused."""
+    choice = choose(request)
+
+    def check() -> None:
+        if choice.request.torch_version:  # this host's toolchain need not be one for it
+            check_sets(choice)
+        else:
+            make_plan(request, this_machine())
+
+    try:
+        is_complete = lock_source(choice, project)
+    except CommandError:
+        check()
+        raise
+    check()
+    return is_complete
 
 
 def _take_back(written: list[Path], folder: Path) -> None:
@@ -123,7 +152,7 @@ def _free_folder(name: str, version: str) -> Path:
 
 
 def _recipe(
-    origin: Origin, project: Project, request: Request, folder: Path
+    origin: Origin, project: Project, request: Request, folder: Path, *, is_extension: bool
 ) -> tomlkit.TOMLDocument:
     keys: dict[str, Any] = {"subdirectory": project.subdirectory}
     if project.has_backend:
@@ -138,6 +167,9 @@ def _recipe(
         keys["build"] = "cmake"
     else:
         raise _no_project(origin, project)
+    if is_extension:
+        keys["smoke-requires"] = torch_source.others(keys.get("smoke-requires", []))
+        keys |= torch_source.recipe_keys(project, request.torch_version)
     # Exact versions are this release's choice, and must not bind a later one.
     wants = keys.get("smoke-requires", [])
     exact = [want for want in wants if is_exact(Requirement(want))]
@@ -146,7 +178,7 @@ def _recipe(
     for key, value in keys.items():
         if value:
             item = tomlkit.item(value)
-            if isinstance(value, list) and len(f"{key} = {value}") > _LONGEST_LINE:
+            if isinstance(item, Array) and len(f"{key} = {value}") > _LONGEST_LINE:
                 item.multiline(True)
             recipe[key] = item
     source, sources = tomlkit.inline_table(), tomlkit.array().multiline(True)

@@ -16,6 +16,7 @@ from winwheels.smoke.pytest_settings import ini_section, pytest_settings
 from winwheels.smoke.selection import TEST_FILES, TEST_FOLDER, Listing, is_test_file, lineage
 
 _PLAIN_TEST_FILES = ("test*.py", "*_tests.py")  # unittest's, and a common one
+_DEFINES_TEST = re.compile(r"^\s*(async )?def test|^class .*Test", re.MULTILINE)
 _OF_OTHERS = re.compile(
     r"(^|/)(\..*|_?vendor(ed)?|third[-_]?party|3rdparty|extern(al)?|deps|subprojects|docs?"
     r"|examples?|bench\w*|tools|scripts|ci)/",
@@ -49,11 +50,15 @@ def find_tests(project: Project, name: str) -> OwnTests:
     settings = pytest_settings(project.read)
     options = list(_selecting(settings.words("addopts")))
     modules = [file for file in project.names if file.endswith(".py")]
-    candidates = [module for module in modules if not _OF_OTHERS.search(module)]
+    vendored = _vendored_folders(project)
+    candidates = [
+        one for one in modules if not (_OF_OTHERS.search(one) or one.startswith(vendored))
+    ]
 
     test_files = _matching(candidates, tuple(settings.words("python_files")) or TEST_FILES)
     if not test_files:
-        test_files = _matching(candidates, _PLAIN_TEST_FILES)
+        named = _matching(candidates, _PLAIN_TEST_FILES)
+        test_files = [file for file in named if not _only_serves_tests(project, file)]
         if test_files:
             options += ["-o", f"python_files={' '.join(_PLAIN_TEST_FILES)}"]
 
@@ -69,6 +74,24 @@ def find_tests(project: Project, name: str) -> OwnTests:
     deselect = list(_not_of_the_wheel(project, collected))
     scripts = [file for file in modules if _is_read_by(file, selected) and file not in deselect]
     return OwnTests(paths, options, _requirements(project, name, scripts), deselect)
+
+
+def _vendored_folders(project: Project) -> tuple[str, ...]:
+    """A folder with both a licence and a build script holds another project."""
+    licensed, built = set(), set()
+    for name in project.names:
+        folder, _, file = name.rpartition("/")
+        if file.upper().startswith(("LICENSE", "LICENCE", "COPYING")):
+            licensed.add(folder)
+        elif file in ("CMakeLists.txt", "setup.py", "pyproject.toml", "meson.build"):
+            built.add(folder)
+    return tuple(f"{folder}/" for folder in licensed & built if folder)
+
+
+def _only_serves_tests(project: Project, name: str) -> bool:
+    """As a package's testing.py does, which has code and no test."""
+    text = project.read(name)
+    return bool(text) and not _DEFINES_TEST.search(text)
 
 
 def _existing(project: Project, paths: list[str]) -> list[str]:

@@ -94,7 +94,7 @@ def _pypi(wanted: LockedSet, held: tuple[str, ...], found: _LinesByPython) -> Lo
     def add(python: str) -> None:
         try:
             packages = _solve(wanted, preferred, held, python)
-            found[python] = wheel_search.best_wheels(packages, python, wanted.platform)
+            found[python] = wheel_search.best_wheels(packages, python, wanted)
         except FetchError as error:
             failures[python] = error
 

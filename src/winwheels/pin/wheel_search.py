@@ -37,37 +37,37 @@ def prepare_for_threads() -> None:
 
 def solve(wanted: LockedSet, held: Sequence[str], python: str) -> Sequence[Package]:
     """The projects and versions that meet the set's wants within the constraints `held`."""
-    main, *extra = registries.pypi_indexes()
+    main, *extra = registries.indexes_with(wanted.index)
     options = ["--python-platform", _UV_PLATFORMS[wanted.platform]]
     return _pip_compile(wanted.wants, held, python, wanted.platform, options, [*extra, main])
 
 
-def best_wheels(packages: Sequence[Package], python: str, platform: Platform) -> list[str]:
+def best_wheels(packages: Sequence[Package], python: str, wanted: LockedSet) -> list[str]:
     """A lock's line for each package: the hash and name of the wheel that pip would choose."""
     listed = packages
-    if cpython.is_free_threaded(python) or len(registries.pypi_indexes()) > 1:
-        listed = _on_every_index(packages, python, platform)
+    if cpython.is_free_threaded(python) or len(registries.indexes_with(wanted.index)) > 1:
+        listed = _on_every_index(packages, python, wanted)
     wheels: dict[str, list[PackageWheel]] = defaultdict(list)
     for package in listed:
         wheels[package.name] += package.wheels or ()
-    return [_best_wheel(package, wheels[package.name], python, platform) for package in packages]
+    return [_best_wheel(package, wheels[package.name], python, wanted) for package in packages]
 
 
-def _on_every_index(packages: Sequence[Package], python: str, platform: Platform) -> list[Package]:
+def _on_every_index(packages: Sequence[Package], python: str, wanted: LockedSet) -> list[Package]:
     """List the same versions again, with the wheels that solving leaves out.
 
     uv takes a version's files from the first index that has any, so each index leads once.
     """
-    options = ["--no-deps", "--python-platform", _UV_PLATFORMS[platform]]
+    options = ["--no-deps", "--python-platform", _UV_PLATFORMS[wanted.platform]]
     if cpython.is_free_threaded(python):
         # --python-version takes no "t". Only a universal lock has the free-threaded wheels too.
         options = ["--no-deps", "--universal"]
     pins = [f"{package.name}==={package.version}" for package in packages]
-    indexes = registries.pypi_indexes()
+    indexes = registries.indexes_with(wanted.index)
     listed: list[Package] = []
     for leader in indexes:
         others = [index for index in indexes if index != leader]
-        listed += _pip_compile(pins, (), python, platform, options, [leader, *others])
+        listed += _pip_compile(pins, (), python, wanted.platform, options, [leader, *others])
     return listed
 
 
@@ -117,9 +117,9 @@ def _read_pylock(text: str) -> Sequence[Package]:
 
 
 def _best_wheel(
-    package: Package, wheels: list[PackageWheel], python: str, platform: Platform
+    package: Package, wheels: list[PackageWheel], python: str, wanted: LockedSet
 ) -> str:
-    by_tag = {}
+    platform, by_tag = wanted.platform, {}
     for wheel in reversed(wheels):  # of two with one tag, the first counts
         *_, offered = parse_wheel_filename(wheel.filename)
         by_tag.update(dict.fromkeys(offered, wheel))
@@ -127,7 +127,9 @@ def _best_wheel(
         if tag in by_tag:
             name, sha256 = by_tag[tag].filename, by_tag[tag].hashes["sha256"]
             if not sha256:
-                sha256 = store.download_unpinned(Source(pypi=name, sha256="0" * 64))
+                sha256 = store.download_unpinned(
+                    Source(pypi=name, sha256="0" * 64, index=wanted.index)
+                )
             return f"{sha256} {name}"
     raise FetchError(
         f"{package.name} {package.version} has no wheel for Python {python} on {platform}.", FIX

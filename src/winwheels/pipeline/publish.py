@@ -24,7 +24,17 @@ from winwheels.version import version
 from winwheels.workdir.stage import Inputs, Outcome, Stage, finished
 
 # The keys of a manifest that tell one build from another.
-_BUILD = ("recipe", "version", "variant", "quick", "debug_info", "toolchain", "cuda", "cuda_archs")
+_BUILD = (
+    "recipe",
+    "version",
+    "variant",
+    "quick",
+    "debug_info",
+    "toolchain",
+    "cuda",
+    "cuda_archs",
+    "torch_version",
+)
 # The folders of an absolute path, at the start of a value or behind a flag such as -I.
 _FOLDERS = re.compile(r"""((?:^|[\s;=,"'])(?:-[A-Za-z]+?|/I)??)(?:[A-Za-z]:)?[\\/][^;]*[\\/]""")
 
@@ -74,6 +84,7 @@ def describe(plan: Plan, report: dict[str, Any]) -> Manifest:
         dev=_dev_flags(plan.request),
         toolchain=plan.toolchain.name,
         python=plan.python,
+        torch_version=plan.request.torch_version,
         cuda=plan.cuda,
         cuda_archs=[arch.code for arch in plan.cuda_archs],
         wheel=msgspec.convert(report["wheel"], model.WheelFile),

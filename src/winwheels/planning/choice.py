@@ -24,7 +24,7 @@ from winwheels.formats.request import Request
 from winwheels.formats.source import Source
 from winwheels.formats.tool_locks import python_version
 from winwheels.formats.toolchain import Toolchain, toolchain_files
-from winwheels.planning import checkout
+from winwheels.planning import checkout, official_torch
 from winwheels.planning.cuda_choice import with_cuda_version
 from winwheels.planning.toolchain_choice import choose_toolchain
 from winwheels.system import places
@@ -76,8 +76,10 @@ def choose(request: Request) -> Choice:
             f"{folder.name} {request.version} has no sources for the {toolchain.name} toolchain.",
             fix,
         )
-    settings = settings_of[request.version]
-    _check_cuda(request, recipe, toolchain, settings.oldest_cuda or "0")
+    blocks = recipe.blocks(request.version)
+    request = official_torch.complete(request, settings_of[request.version], blocks)
+    settings = official_torch.with_stand_ins(request, _settings(folder, blocks, request, toolchain))
+    _check_cuda(request, recipe, settings.oldest_cuda or "0")
     _check_hash_has_source(folder, settings)
     request, settings, remark = checkout.resolve(request, folder, settings)
     return Choice(request, folder, recipe, toolchain, _for_one_run(settings, request), remark)
@@ -246,13 +248,12 @@ def holds(block: When, request: Request, toolchain: Toolchain) -> bool:
     )
 
 
-def _check_cuda(request: Request, recipe: Recipe, toolchain: Toolchain, oldest: str) -> None:
+def _check_cuda(request: Request, recipe: Recipe, oldest: str) -> None:
     if not request.cuda:
         if request.cuda_arch is not None or request.cudnn:
             flag = "--cudnn" if request.cudnn else "--cuda-arch"
             raise UsageError(f"{flag} needs a toolkit.", "Add --cuda X.Y, such as --cuda 13.0.")
         return
-    cuda.check_toolset(request.cuda, toolchain)
     if cuda.numbers(request.cuda) < cuda.numbers(oldest):
         raise UsageError(
             f"{request.recipe} {request.version} needs CUDA {oldest} or later.",
@@ -262,5 +263,6 @@ def _check_cuda(request: Request, recipe: Recipe, toolchain: Toolchain, oldest: 
     for flag in ("cuda", "cudnn"):
         if getattr(request, flag) and not any(getattr(block, flag) for block in blocks):
             raise UsageError(
-                f"{request.recipe} {request.version} takes no --{flag}.", "Leave it out."
+                f"{request.recipe} {request.version} takes no --{flag}.",
+                f"Leave it out, or give the recipe a [[when]] block with {flag} = true.",
             )

@@ -12,7 +12,7 @@ from winwheels.formats import cuda
 from winwheels.formats.recipe import Options
 from winwheels.formats.toolchain import Toolchain
 from winwheels.handover.drives import Drives
-from winwheels.planning import backends, libraries
+from winwheels.planning import backends, libraries, official_torch
 from winwheels.planning.backends import library_settings, nvcc
 from winwheels.planning.backends.protocol import BuildContext, Call
 from winwheels.planning.choice import Choice, python_host
@@ -59,6 +59,8 @@ def describe(
         is_under_wine=choice.is_under_wine,
     )
     call = nvcc.added_to(backends.of(settings).call(context), context)
+    if backends.of(settings).MAKES_WHEEL or request.torch_version:
+        call = call._replace(env=call.env | official_torch.arch_variables(request, archs))
 
     flags = _compile_flags(context, call)
     options = _our_options(context, flags, pools) | call.options

@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from winwheels.errors import RecipeError
 from winwheels.formats import target
-from winwheels.formats.lock import PLATFORMS, Platform, project_of, read_lock
+from winwheels.formats.lock import PLATFORMS, LockedSet, Platform, project_of, read_lock, set_name
 from winwheels.formats.source import Source
 from winwheels.formats.tool_locks import DEFAULT_PYTHON, python_lock, tool_lock
 from winwheels.formats.toolchain import DEFAULTS, Toolchain, find_toolchain
-from winwheels.planning import libraries
+from winwheels.planning import libraries, official_torch
 from winwheels.planning.choice import Choice, python_host
 from winwheels.planning.plan import Kit, Kits
 from winwheels.system import places
@@ -60,13 +62,36 @@ def recipe_lock(folder: Path, version: str) -> Path:
     return folder / f"{version}.lock"
 
 
+def locked_set(choice: Choice, use: str) -> LockedSet | None:
+    """The variant's own set for that use, or else the one that the variants share."""
+    request, key = choice.request, ""
+    if use.startswith(("build", "smoke")):
+        key = official_torch.lock_key(request, choice.settings)
+    sets = read_lock(recipe_lock(choice.folder, request.version)).sets
+    locked = sets.get(set_name(use, request.variant, key)) or sets.get(set_name(use, "", key))
+    return locked and replace(locked, index=official_torch.index(key, choice.settings))
+
+
+def has_sets(choice: Choice) -> bool:
+    """False if the lock was never made for the PyTorch that an extension is to be built for."""
+    return not choice.request.torch_version or bool(locked_set(choice, "smoke"))
+
+
+def check_sets(choice: Choice) -> None:
+    request = choice.request
+    if key := official_torch.lock_key(request, choice.settings):
+        locked = locked_set(choice, "smoke")
+        if not locked or locked.lacking(request.python):
+            raise official_torch.not_locked(request, key, locked.served if locked else [])
+
+
 def locked_for(
     choice: Choice, name: str, wants: tuple[str, ...], python: str
 ) -> tuple[Source, ...]:
     """One set of the recipe's lock, which must have been resolved for what the recipe wants."""
     recipe = choice.request.recipe
     path = recipe_lock(choice.folder, choice.request.version)
-    locked = read_lock(path).sets.get(name)
+    locked = locked_set(choice, name)
     missing = [want for want in wants if not locked or want not in locked.wants]
     if missing:
         raise RecipeError(
@@ -95,10 +120,9 @@ def _build_set(choice: Choice) -> str:
     to `mingw-cross` alone. That set serves if its wheels run anywhere.
     """
     name = f"build {_build_platform(choice)}"
-    sets = read_lock(recipe_lock(choice.folder, choice.request.version)).sets
-    linux = sets.get(f"build {PLATFORMS['linux']}")
+    own, linux = locked_set(choice, name), locked_set(choice, f"build {PLATFORMS['linux']}")
     if choice.is_under_wine and linux:
-        wants = sets[name].wants if name in sets else ()
+        wants = own.wants if own else ()
         if not wants or not set(choice.settings.build_requires) <= set(wants):
             return f"build {linux.platform}"
     return name
@@ -106,13 +130,13 @@ def _build_set(choice: Choice) -> str:
 
 def build_requirements(choice: Choice) -> tuple[str, ...]:
     """What the source and the recipe asked for when the recipe was pinned."""
-    lock = read_lock(recipe_lock(choice.folder, choice.request.version))
-    locked = lock.sets.get(_build_set(choice))
+    locked = locked_set(choice, _build_set(choice))
     return locked.wants if locked else ()
 
 
 def choose_kits(choice: Choice, python: str) -> Kits:
     """`python` is the one that builds, which need not be the one that the wheel is tested on."""
+    check_sets(choice)
     toolchain, tested_python = choice.toolchain, choice.request.python
     host, platform = toolchain.host, PLATFORMS[toolchain.host]
     host_python = python_kit(python, _build_platform(choice), host)

@@ -9,7 +9,7 @@ from winwheels.formats import cpython, target
 from winwheels.formats.recipe import When
 from winwheels.formats.tool_locks import DEFAULT_PYTHON, pythons
 from winwheels.formats.toolchain import REHEARSED
-from winwheels.planning import backends
+from winwheels.planning import backends, official_torch
 from winwheels.planning.choice import Choice
 from winwheels.planning.plan import Wheel
 from winwheels.system import files, places
@@ -38,7 +38,7 @@ def describe_wheel(choice: Choice, *, is_patched: bool) -> Wheel:
         holds=settings.wheel_holds,
         accept=settings.accept,
         packages=settings.packages,
-        requires=settings.requires,
+        requires=(*settings.requires, *official_torch.requirements(request, settings)),
         for_any_python=for_any_python,
         is_abi3=is_abi3,
     )
@@ -51,11 +51,12 @@ def with_label(version: str, label: str) -> str:
 def _label(choice: Choice, is_patched: bool) -> str:
     """The local part of the wheel's version."""
     request, settings = choice.request, choice.settings
-    parts = [settings.label or "", *choice.toolchain.labels, _variant_label(choice)]
+    parts = [*(settings.label or "").split("."), *choice.toolchain.labels, _variant_label(choice)]
     if request.cuda:
         parts.append(f"cu{request.cuda}")
     if request.cudnn:
         parts.append("cudnn")
+    parts += official_torch.label_parts(request, settings)
     if request.debug_info:
         parts.append("pdb")
     # pip would take a patched wheel of the published name and version for the one that it has.
@@ -110,6 +111,7 @@ def work_folder(choice: Choice, wheel: Wheel) -> str:
         parts.append(f"py{request.python}")
     if request.cuda:
         parts.append(f"cu{request.cuda}")
+    parts.append(official_torch.folder_part(request, choice.settings))
     if request.quick:
         parts.append("quick")
     if request.debug_info:

@@ -12,6 +12,7 @@ from winwheels.formats.recipe import Acceptance
 from winwheels.formats.request import Request
 from winwheels.formats.source import Source
 from winwheels.formats.toolchain import Toolchain
+from winwheels.formats.torch_build import Use
 from winwheels.handover.drives import TOOLS, WORK, Drives
 from winwheels.planning.folders import Folders
 from winwheels.system import files, places
@@ -145,6 +146,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     definitions: tuple[File, ...]  # the TOML files that this plan was made from
     needs: tuple["Plan", ...]
     imported: tuple[str, ...]  # the recipes among `needs` that the build imports
+    torch_use: Use
     sources: tuple[Source, ...]
     subdirectory: str  # where in the source tree the project is
     patches: tuple[File, ...]
@@ -175,6 +177,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     @property
     def title(self) -> str:
         parts = [self.variant, self.toolchain.name, f"Python {self.python}"]
+        if self.torch_use not in ("", "own"):
+            parts.append(f"PyTorch {self.request.torch_version}")
         if self.toolkit:
             parts.append(f"{self.toolkit.origin} CUDA {self.cuda}")
         parts += self.request.modes

@@ -10,7 +10,15 @@ from winwheels.formats.lock import project_of
 from winwheels.formats.recipe import Need, located
 from winwheels.formats.releases import pairing_notes
 from winwheels.formats.request import Request
-from winwheels.planning import backends, invocation, naming, recipe_files, refusals, status
+from winwheels.planning import (
+    backends,
+    invocation,
+    naming,
+    official_torch,
+    recipe_files,
+    refusals,
+    status,
+)
 from winwheels.planning.choice import Choice, choose
 from winwheels.planning.cuda_choice import choose_toolkit
 from winwheels.planning.folders import Folders
@@ -27,6 +35,7 @@ def make_plan(
     """`root` is another work folder than the usual one. `wanted_by` are the recipes above it."""
     choice = choose(request)
     request, settings = choice.request, choice.settings
+    official_torch.check_toolchain(request, settings, choice.toolchain)
     needs = _plan_needs(choice, machine, wanted_by)
     imported = []
     for need, planned in zip(settings.needs, needs, strict=True):
@@ -59,6 +68,7 @@ def make_plan(
         definitions=recipe_files.definitions(choice),
         needs=needs,
         imported=tuple(imported),
+        torch_use=official_torch.use(request, settings),
         sources=tuple(located(source, choice.folder) for source in settings.sources),
         subdirectory=settings.subdirectory or "",
         patches=patches,
@@ -101,6 +111,7 @@ def request_for(need: Need, request: Request) -> Request:
         request = replace(request, cuda="", cuda_folder=None, cudnn=False, cuda_arch=None)
         request = replace(request, quick=False)
     request = replace(request, debug_info=False, source=None, defines={}, compare=None)
+    request = replace(request, torch_version="")
     return replace(request, recipe=need.recipe, version=need.version, variant=need.variant)
 
 

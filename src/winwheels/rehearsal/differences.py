@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from winwheels.errors import UsageError
 from winwheels.formats.request import Request
+from winwheels.planning import official_torch
 from winwheels.planning.plan import Plan
 from winwheels.planning.planner import make_plan
 from winwheels.system.machine import Machine
@@ -21,6 +22,8 @@ def differences(typed: Request, plan: Plan, machine: Machine) -> Iterator[str]:
     yield _ALWAYS
     if plan.cuda:
         yield "nvcc is NVIDIA's own, and clang-cl does the work of its host compiler."
+    if plan.torch_use:
+        yield official_torch.in_a_rehearsal(plan.torch_use, plan.request.torch_version)
     for_real = replace(typed, rehearsal=False, toolchain=plan.toolchain.name)
     try:
         default = make_plan(for_real, machine)

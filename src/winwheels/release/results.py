@@ -156,7 +156,7 @@ def _known(item: Item) -> Parameters:
     if item.plan:
         return parameters(item.plan)
     known = {}
-    for key in ("recipe", "version", "variant", "toolchain", "python", "cuda"):
+    for key in ("recipe", "version", "variant", "toolchain", "python", "cuda", "torch_version"):
         value = getattr(item.build.request, key)
         if value:
             known[key] = value

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from winwheels.errors import RecipeError, UnreadableError, UsageError, suggest
-from winwheels.formats import cuda, document
+from winwheels.formats import cuda, document, torch_build
 from winwheels.formats.document import Table
 from winwheels.formats.recipe import Strings, recipe_folders
 from winwheels.formats.request import Request
@@ -32,6 +32,7 @@ class Wheels(Table, frozen=True):
     variants: Strings = ()
     toolchains: Strings = ()
     pythons: Strings = ()
+    torches: Strings = ()
     cuda: Strings = ()
     cuda_arch: str | None = None
     cudnn: bool = False
@@ -96,10 +97,15 @@ def _builds(entry: Wheels, listed: ReleaseSet) -> Iterator[Build]:
     toolchains = [find_toolchain(name).name for name in entry.toolchains]
     pythons = [python_version(typed) for typed in entry.pythons]
     toolkits = [_toolkit(typed) for typed in entry.cuda]
-    if not any(toolkits) and (entry.cudnn or entry.cuda_arch is not None):
+    labelled = [torch_build.parse(typed).cuda for typed in entry.torches]
+    if not any([*toolkits, *labelled]) and (entry.cudnn or entry.cuda_arch is not None):
         raise UsageError("`cudnn` and `cuda-arch` need a toolkit.", 'Add cuda = ["12.8"].')
-    axes = (some or [""] for some in (entry.variants, toolchains, pythons, toolkits))
-    for variant, toolchain, python, toolkit in product(*axes):
+    axes = (some or [""] for some in (entry.variants, toolchains, pythons, entry.torches, toolkits))
+    for variant, toolchain, python, typed, toolkit in product(*axes):
+        build = torch_build.parse(typed).for_cuda(toolkit) if typed else None
+        has_cuda = bool(toolkit or (build and build.cuda))
+        if toolkits and has_cuda and not toolkit:
+            raise UsageError(f"{build} is not for the CPU.", "Leave out its label, or `cuda`.")
         request = Request(
             recipe=entry.recipe.lower(),
             version=entry.version,
@@ -107,8 +113,9 @@ def _builds(entry: Wheels, listed: ReleaseSet) -> Iterator[Build]:
             toolchain=toolchain,
             python=python,
             cuda=toolkit,
-            cuda_arch=entry.cuda_arch if toolkit else None,
-            cudnn=entry.cudnn and bool(toolkit),
+            torch_version=str(build or ""),
+            cuda_arch=entry.cuda_arch if has_cuda else None,
+            cudnn=entry.cudnn and has_cuda,
             quick=entry.quick,
         )
         yield Build(
@@ -123,8 +130,10 @@ def _build_name(request: Request, *, lists_cuda: bool) -> str:
     parts = [request.recipe, request.version, request.variant, request.toolchain]
     if request.python:
         parts.append(f"py{request.python}")
-    if request.cuda:
-        parts.append(f"cu{request.cuda}")
+    if request.torch_version:
+        parts.append(torch_build.PROJECT + torch_build.parse(request.torch_version).release)
+    if toolkit := _toolkit_of(request):
+        parts.append(f"cu{toolkit}")
     elif lists_cuda:
         parts.append("cpu")
     if request.cudnn:
@@ -132,6 +141,12 @@ def _build_name(request: Request, *, lists_cuda: bool) -> str:
     if request.quick:
         parts.append("quick")
     return "-".join(filter(None, parts)).lower()
+
+
+def _toolkit_of(request: Request) -> str:
+    if request.cuda or not request.torch_version:
+        return request.cuda
+    return torch_build.parse(request.torch_version).cuda
 
 
 def _toolkit(typed: str) -> str:
@@ -160,11 +175,14 @@ def select(builds: list[Build], words: Sequence[str], given: Request) -> list[Bu
             cuda=own.cuda,
             cuda_arch=own.cuda_arch,
             cudnn=own.cudnn,
+            torch_version=own.torch_version or given.torch_version,
             toolchain=own.toolchain or wanted["toolchain"],
             python=own.python or wanted["python"],
             quick=own.quick or given.quick,
         )
-        fits = all(getattr(request, key) == wanted[key] for key in wanted if getattr(given, key))
+        facts = replace(request, cuda=_toolkit_of(request))
+        fits = all(getattr(facts, key) == wanted[key] for key in wanted if getattr(given, key))
+        fits &= _is_for(own.torch_version, given.torch_version)
         if fits and (build.name in named or not words):
             chosen.append(build._replace(request=request))
     if not chosen:
@@ -173,6 +191,14 @@ def select(builds: list[Build], words: Sequence[str], given: Request) -> list[Bu
             "`doit release --list` shows the builds.",
         )
     return chosen
+
+
+def _is_for(listed: str, given: str) -> bool:
+    """A version without a label selects every build of that release."""
+    if not (listed and given):
+        return True
+    own, wanted = torch_build.parse(listed), torch_build.parse(given)
+    return own.release == wanted.release and (not wanted.label or own.cuda == wanted.cuda)
 
 
 def _named(builds: list[Build], word: str) -> list[Build]:

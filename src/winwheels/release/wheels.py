@@ -26,7 +26,7 @@ Parameters = dict[str, Any]
 
 def parameters(plan: Plan) -> Parameters:
     """What tells one wheel from another."""
-    return {
+    found = {
         "recipe": plan.recipe,
         "version": plan.version,
         "variant": plan.variant,
@@ -37,6 +37,9 @@ def parameters(plan: Plan) -> Parameters:
         "cudnn": plan.request.cudnn,
         "quick": plan.request.quick,
     }
+    if plan.request.torch_version:  # other wheels keep the parameters that are stored with them
+        found["torch_version"] = plan.request.torch_version
+    return found
 
 
 class Released(NamedTuple):

@@ -62,6 +62,7 @@ def smoke(
     smoke/CMakeLists.txt, for a machine that cannot run the plan's toolchain.
     """
     files.remove(plan.folders.log("smoke"))
+    redist |= _needs_redistributable(plan)
     with failed_checks.recorded(
         plan, wheel, files.sha256_of(wheel), "retest" if prebuilt else "smoke"
     ):
@@ -101,6 +102,11 @@ def _public(python: Installation, results: list[Result]) -> list[Result]:
     private = [python.plan.folders.root, python.folder, *python.lent_dll_folders]
     private += [places.work(), places.tools(), places.cache(), Path.home()]
     return without_paths(results, private)
+
+
+def _needs_redistributable(plan: Plan) -> bool:
+    """The official PyTorch ships no C++ runtime, so each of its users has installed Microsoft's."""
+    return plan.torch_use in ("c++", "stable")
 
 
 def _check_imports(python: Installation, wheel: Path) -> list[Result]:
@@ -150,7 +156,7 @@ def _keep_programs(plan: Plan, programs: Path) -> None:
 def installed(plan: Plan, wheel: Path, others: Sequence[Path]) -> Iterator[Installation]:
     """All that the tests find when they start."""
     files.remove(plan.folders.log("smoke"))
-    with _installed_alone(plan, wheel, others, redist=False) as python:
+    with _installed_alone(plan, wheel, others, redist=_needs_redistributable(plan)) as python:
         _prepare_tests(python, wheel, None)
         yield python
 

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from winwheels.formats import cuda
 from winwheels.formats.toolchain import Toolchain
 from winwheels.handover.drives import COMPILERS
 from winwheels.planning.backends import nvcc
@@ -31,6 +32,8 @@ def setup_files(plan: Plan) -> dict[str, str]:
     }
     if nvcc.is_launched(plan.request):
         site["nvcc"] = nvcc.launcher(plan.kits, plan.folders)
+    if plan.torch_use and plan.cuda:
+        site["gencode"] = cuda.gencode_flags(plan.cuda_archs)
     texts = {"site.json": json.dumps(site, indent=2)}
     if plan.is_under_wine:
         texts["backend.json"] = json.dumps(_for_driver(plan), indent=2)

@@ -21,6 +21,7 @@ def for_clang_cl(words: list[str], more: list[str]) -> list[str]:
             "-FI",
             f"{HEADERS}/prelude.h",
         ]
+        words = _without_toolsets_headers(words)
         words = [*words[:-1], "--", words[-1]]  # so that a path map matches the source's name
     elif any(word.endswith(".cudafe1.cpp") for word in words):
         ours += ["-w", "-FI", f"{HEADERS}/by_clang.h"]
@@ -31,6 +32,17 @@ def for_clang_cl(words: list[str], more: list[str]) -> list[str]:
     if not any(word[1:5] == "std:" for word in words):
         ours += _default_dialect(words)
     return [*ours, *words]
+
+
+def _without_toolsets_headers(words: list[str]) -> list[str]:
+    """setuptools names their folder with -I, and they would hide the C headers behind ours."""
+    kept: list[str] = []
+    for word in words:
+        if "/VC/Tools/MSVC/" not in word.replace("\\", "/"):
+            kept.append(word)
+        elif kept[-1:] == ["-I"]:
+            kept.pop()
+    return kept
 
 
 def _default_dialect(words: list[str]) -> list[str]:

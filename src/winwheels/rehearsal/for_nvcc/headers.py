@@ -20,8 +20,8 @@ class _Rewrites(msgspec.Struct):
     replaced: dict[str, dict[str, str]]
 
 
-def install(libcxx: Path, llvm: Path) -> Path:
-    """`libcxx` has the stand-in's C++ headers, and `llvm` is the compiler's kit."""
+def install(libcxx: Path, compiler: Path) -> Path:
+    """`libcxx` has the stand-in's C++ headers, and `compiler` is clang's kit."""
     own = [
         files.sha256_of(Path(entry))
         for name, entry in files.walk(_HERE)
@@ -31,7 +31,7 @@ def install(libcxx: Path, llvm: Path) -> Path:
     with files.locked(folder):
         if not folder.exists():
             with files.staged(folder) as partial:
-                for name, text in _headers(libcxx, llvm).items():
+                for name, text in _headers(libcxx, compiler).items():
                     files.write(partial / name, text)
         folder.touch()  # for `doit cache`, which prunes by last use
     return folder
@@ -42,7 +42,7 @@ def _read(folder: Path) -> dict[str, str]:
     return {name: path.read_text("utf-8") for name, path in found.items()}
 
 
-def _headers(libcxx: Path, llvm: Path) -> dict[str, str]:
+def _headers(libcxx: Path, compiler: Path) -> dict[str, str]:
     rewrites = msgspec.toml.decode((_HERE / "rewrites.toml").read_bytes(), type=_Rewrites)
     headers = _read(libcxx)
     for globs, replacements in rewrites.replaced.items():
@@ -50,7 +50,7 @@ def _headers(libcxx: Path, llvm: Path) -> dict[str, str]:
         for pattern, replacement in replacements.items():
             _replace(headers, names, re.compile(pattern), replacement)
     headers |= {name: f"#include <{other}>\n" for name, other in rewrites.forwarded.items()}
-    headers["clangs_intrinsics.h"] = _intrinsics(next(llvm.glob("lib/clang/*/include")))
+    headers["clangs_intrinsics.h"] = _intrinsics(next(compiler.glob("lib/clang/*/include")))
     return headers | _read(_HERE / "include")
 
 

@@ -42,11 +42,26 @@ def _users_flags(name: str, command: list[str]) -> list[str]:
     return [word.replace('"', "") for word in re.findall(r'(?:"[^"]*"|\S)+', text)]
 
 
+def _for_asked_targets(words: list[str]) -> list[str]:
+    """Many a setup.py has its own list of GPUs. If that has one too many, ours takes its place."""
+    asked: list[str] = _settings().get("gencode", [])
+    flag = r'"?(-gencode|--generate-code|-arch|--gpu-architecture|-code|--gpu-code)'
+    own: list[str] = []
+    others: list[str] = []
+    for before, word in zip(["", *words], words, strict=False):
+        is_own = re.fullmatch(flag + '(=.*)?"?', word) or re.fullmatch(flag + '"?', before)
+        (own if is_own else others).append(word)
+    target = re.compile(r"(?:sm|compute)_\w+|native|all")
+    if not asked or set(target.findall(" ".join(own))) <= set(target.findall(" ".join(asked))):
+        return words
+    return [*others, *asked]
+
+
 def _rewritten(command: list[str]) -> list[str]:
     settings = _settings()
     name = os.path.basename(command[0]).lower()
     if name in ("nvcc", "nvcc.exe"):
-        return [*settings.get("nvcc", ()), *command]
+        return [*settings.get("nvcc", ()), *_for_asked_targets(command)]
     if name not in settings["programs"]:
         return command
     program, *flags = settings["programs"][name]
@@ -69,10 +84,14 @@ def _rewrite_rules(file: str) -> None:
         launcher = " ".join(map(quoted, _settings().get("nvcc", ())))
         return f"  pool = winwheels_cuda\n{found[1]} {launcher} {found[2]}"
 
+    def cuda_flags(found: re.Match[str]) -> str:
+        return " ".join(_for_asked_targets(found[0].split(" ")))
+
     # Ninja's files are bytes, in whichever encoding their writer chose.
     with open(file, "r+", encoding="utf-8", errors="surrogateescape") as rules:
         before = rules.read()
         text = re.sub(r"(?m)^( +command =) cl (.+)$", rule, before)
+        text = re.sub(r"(?m)^cuda_(dlink_)?post_cflags = .+$", cuda_flags, text)
         if "nvcc" in _settings():
             text, count = re.subn(r"(?m)^( +command =) (\$nvcc .+)$", cuda_rule, text)
             if count:

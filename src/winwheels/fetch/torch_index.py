@@ -1,0 +1,31 @@
+"""The address of PyTorch's own indexes. uv knows it, as packageurl knows PyPI's."""
+
+import re
+import sys
+from functools import cache
+
+from winwheels.errors import FetchError
+from winwheels.system import process
+
+
+def url_of(index: str) -> str:
+    """`index` is a URL, or the label of one of PyTorch's own, such as cu130."""
+    return index.rstrip("/") if "://" in index else f"{_root()}/{index}"
+
+
+@cache
+def _root() -> str:
+    """With --offline, uv says where it would have looked, and asks nobody."""
+    from uv import find_uv_bin
+
+    words = (
+        "pip install torch==0 --torch-backend cpu --dry-run --offline --no-cache --no-config -vv"
+    )
+    said = process.capture([find_uv_bin(), *words.split(), "--python", sys.executable]).errors
+    found = re.search(r"(https://\S+)/cpu/torch/", said)
+    if not found:
+        raise FetchError(
+            "This release of uv does not say where PyTorch's own index is.",
+            "Give its URL in the recipe's `torch-index`.",
+        )
+    return found[1]
