@@ -9,8 +9,7 @@ import pytest
 from support.binaries import wheel
 from support.project import sha256
 
-from winwheels.fetch import registries
-from winwheels.formats import torch_build
+from winwheels.fetch import registries, torch_index
 from winwheels.pin import requirements, resolve
 
 
@@ -45,7 +44,7 @@ def indexes(project, monkeypatch):
     for name in ("sympy", "setuptools", "einops"):
         found.add("simple", name, "84.0" if name == "setuptools" else "1.0")
     monkeypatch.setattr(registries, "pypi_indexes", lambda: [f"{found.url}/simple"])
-    monkeypatch.setattr(torch_build, "_MAKERS_INDEX", f"{found.url}/whl")
+    monkeypatch.setattr(torch_index, "_root", lambda: f"{found.url}/whl")
     monkeypatch.setattr(requirements, "_held", lambda wanted: ())
     for module in (requirements, resolve):  # two are enough, and each takes a run of uv
         monkeypatch.setattr(module, "pythons", lambda: ["3.12", "3.13"])

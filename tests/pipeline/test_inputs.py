@@ -5,11 +5,13 @@ import tomlkit
 from msgspec.structs import fields
 
 from winwheels.cli.graph import STAGES
+from winwheels.formats.lock import set_name
 from winwheels.formats.recipe import Recipe
 from winwheels.formats.request import Request
 from winwheels.formats.source import Source
 from winwheels.formats.toolchain import ToolchainFile
 from winwheels.pipeline.execution import plan_for
+from winwheels.planning import official_torch
 from winwheels.workdir import stage
 
 ARCHIVE = {"url": "a.tar.gz", "sha256": "a" * 64}
@@ -81,6 +83,11 @@ RECIPE_KEYS = {
     "oldest-cuda": ("12.0", "build"),
     "notes": (["A note."], "build"),
     "cuda-arch": ("8.6", "compile"),
+    "cuda-libraries": (["nvjpeg"], "compile"),
+    "libraries": (["six"], "compile"),
+    "torch-version": ("2.14.1", "patch compile"),
+    "torch-stable-abi": (True, "patch compile wheel"),
+    "torch-index": ("https://a.invalid", "build"),
 }
 SOURCE_KEYS = {
     "git": (GIT, {"git": "https://a.invalid/b"}, "fetch"),
@@ -97,6 +104,7 @@ SOURCE_KEYS = {
     "member": (ARCHIVE, {"member": "inner"}, "patch"),
     "unpack": (ARCHIVE, {"unpack": False}, "patch"),
     "exclude": (ARCHIVE, {"exclude": ["docs"]}, "patch"),
+    "index": ({"pypi": "a-1.tar.gz", "sha256": "a" * 64}, {"index": "https://a.invalid"}, "build"),
     "size-limit": (ARCHIVE, {"size-limit": 9}, "build"),
 }  # fmt: skip
 TOOLCHAIN_KEYS = {
@@ -153,6 +161,11 @@ def inputs(project, monkeypatch):
         }
         wanted = tuple(locked[key] for key in dict(recipe) if key in locked)
         sets = {n: one for n, one in tomlkit.loads(LOCK)["sets"].items() if n.startswith(wanted)}
+        like = tomlkit.loads(LOCK)["sets"]
+        sets["libraries"] = like["tools win-64"]
+        if "torch-version" in dict(recipe):
+            for use in ("smoke", "build win-64"):
+                sets[set_name(use, "", f"{official_torch.KEY}2.14.1")] = like[use]
         project.write("recipes/hello/1.0.lock", tomlkit.dumps({"sets": sets}))
         request = Request(recipe="hello", toolchain="ours", quick=True, debug_info=True, **flags)
         plan = plan_for(request)
@@ -191,6 +204,11 @@ def test_a_key_of_a_recipe(inputs, toolchain, key):
     elif key == "cuda-arch":
         toolchain, flags = {"extends": "msvc"}, {"cuda": "12.8"}
         start = {"options": {"ARCHS": "{cuda_arch}"}}
+    elif key == "cuda-libraries":
+        toolchain, flags = {"extends": "msvc"}, {"cuda": "13.0"}
+    elif key.startswith("torch-"):
+        toolchain, start = {"extends": "msvc"}, {"torch-version": "2.14.1"}
+        start.pop(key, None)
     before = inputs(toolchain, start, **flags)
     assert (
         first_change(before, inputs(toolchain, start | {key: value}, **flags)) in expected.split()

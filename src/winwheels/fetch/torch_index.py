@@ -18,10 +18,9 @@ def _root() -> str:
     """With --offline, uv says where it would have looked, and asks nobody."""
     from uv import find_uv_bin
 
-    words = (
-        "pip install torch==0 --torch-backend cpu --dry-run --offline --no-cache --no-config -vv"
-    )
-    said = process.capture([find_uv_bin(), *words.split(), "--python", sys.executable]).errors
+    command = [find_uv_bin(), "pip", "install", "torch==0", "--torch-backend", "cpu", "--dry-run"]
+    command += ["--offline", "--no-cache", "--no-config", "-vv", "--python", sys.executable]
+    said = process.capture(command).errors
     found = re.search(r"(https://\S+)/cpu/torch/", said)
     if not found:
         raise FetchError(

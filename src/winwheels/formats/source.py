@@ -36,9 +36,7 @@ class Source(Table, frozen=True, omit_defaults=True):
     git: Annotated[str, doc("A repository's URL, or a path from the recipe.")] = ""
     url: Annotated[str, doc("A file's URL, or a path from the recipe.")] = ""
     pypi: Annotated[str, doc("The name of a source archive or wheel on PyPI.")] = ""
-    index: Annotated[
-        str, doc("For `pypi`: an index to ask after pip's, by URL or PyTorch's label.")
-    ] = ""
+    index: Annotated[str, doc("For `pypi`: one more index, by URL or by PyTorch's label.")] = ""
     debian: Annotated[str, doc("The name of a file of a Debian source package.")] = ""
     conda: Annotated[str, doc("A conda-forge file, as `win-64/NAME.conda`.")] = ""
     sha256: Annotated[str, doc("The file's hash. Every kind but git needs it.")] = ""
