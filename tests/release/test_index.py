@@ -29,6 +29,13 @@ def links(page):
     return found
 
 
+def test_a_dev_build_does_not_outrank_its_release(tmp_path):
+    for name in (NAME, NAME.replace("+mingw", "+mingw.dev")):
+        stand_in_provenance(wheel(tmp_path, {}, name))
+    assert [listed.path.name for listed in index.write(tmp_path)] == [NAME]
+    assert len(links(tmp_path / "simple/my-lib/index.html")) == 1
+
+
 def test_a_link_has_the_hashes_and_keeps_text_as_text(tmp_path):
     python = '>=3.11,<4"><a href="x'
     path = stand_in_provenance(wheel(tmp_path, {}, NAME, f"Requires-Python: {python}\n"))

@@ -42,6 +42,8 @@ def write(folder: Path, base_url: str = "", earlier: Sequence[Link] = ()) -> lis
             console.say(
                 f"not listing {wheel.path.name}: it failed {some(wheel.failed_checks)}", "release"
             )
+        elif wheel.is_dev:  # pip would rank 1.1+mingw.dev above 1.1+mingw
+            console.say(f"not listing {wheel.path.name}: it is a dev build", "release")
         else:
             wheels.append(wheel)
     url = base_url.rstrip("/") or "../.."

@@ -52,6 +52,11 @@ class Released(NamedTuple):
         return [path for path in map(self.path.with_suffix, COMPANIONS) if path.is_file()]
 
     @property
+    def is_dev(self) -> bool:
+        _, _, label = self.path.name.split("-")[1].partition("+")
+        return "dev" in label.split(".")
+
+    @property
     def smoke_programs(self) -> Path:
         """The test programs that a cross-compiler built. They travel only to the retest."""
         return self.path.parent / "smoke-programs" / self.path.stem
