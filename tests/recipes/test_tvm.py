@@ -1,11 +1,14 @@
 """The TVM recipe, on stand-ins with the shape of each release. Our linking module is the real one."""
 
 import ast
+import os
 import re
 import runpy
+import tomllib
 import zipfile
 
 import pytest
+import tomlkit
 from packaging.specifiers import SpecifierSet
 from support.binaries import Workshop
 from support.project import CHECKOUT
@@ -261,3 +264,55 @@ def test_the_patches_of_the_default_release_fit_the_files_in_the_makers_wheel(pr
     (linking,) = (n for n in ast.parse(text).body if getattr(n, "name", "") == "_windows_compile")
     assert ast.unparse(linking.decorator_list) == "links_objects()"
     assert "x86_64-pc-windows-msvc" in ast.unparse(linking)
+
+
+# The ways in which TVM looks for each library.
+FINDS_CUDA = """\
+cmake_minimum_required(VERSION 3.18)
+project(finder C)
+find_package(CUDA REQUIRED)
+foreach(name CUDA NVRTC CUBLAS CUBLASLT CUDNN)
+  find_library(CUDA_${name}_LIBRARY ${name} ${CUDA_TOOLKIT_ROOT_DIR}/lib/x64 REQUIRED)
+  list(APPEND found ${CUDA_${name}_LIBRARY})
+endforeach()
+add_library(finder SHARED finder.c)
+target_include_directories(finder PRIVATE ${CUDA_INCLUDE_DIRS})
+target_link_libraries(finder ${CUDA_CUDART_LIBRARY} ${found})
+install(TARGETS finder RUNTIME DESTINATION bin)
+"""
+CALLS_CUDA = """\
+#include <cublasLt.h>
+#include <cublas_v2.h>
+#include <cudnn.h>
+#include <nvrtc.h>
+__declspec(dllexport) void versions(int *found) {
+  int minor;
+  cublasGetProperty(MAJOR_VERSION, found);
+  cublasLtGetProperty(MAJOR_VERSION, found + 1);
+  nvrtcVersion(found + 2, &minor);
+  found[3] = cudnnGetVersion() / 10000;
+}
+"""
+ASKS_VERSIONS = """\
+import ctypes, hello
+found = (ctypes.c_int * 4)()
+ctypes.CDLL(str(hello.dll_dir / "finder.dll")).versions(found)
+assert list(found) == [13, 13, 13, 9], list(found)
+"""
+
+
+@pytest.mark.builds
+@pytest.mark.xdist_group("rehearsal")
+@pytest.mark.skipif(
+    "CUDNN_FOR_TESTS" not in os.environ, reason="not run: set CUDNN_FOR_TESTS to download 1 GiB"
+)
+def test_the_recipes_options_find_each_library_in_the_pinned_toolkit(project):
+    blocks = tomllib.loads((CHECKOUT / "recipes/tvm/recipe.toml").read_text("utf-8"))["when"]
+    ours = [block for block in blocks if block.get("cuda") or block.get("cudnn")]
+    for block in ours:  # so that the audit has to find each DLL in NVIDIA's wheels
+        block["accept"] = [one for one in block.get("accept", []) if one["code"] != "missing-dll"]
+    source = {"LICENSE": "Free to use.\n", "CMakeLists.txt": FINDS_CUDA, "finder.c": CALLS_CUDA}
+    project.recipe(source, top=tomlkit.dumps({"build": "cmake", "when": ours}))
+    project.write("recipes/hello/smoke/test_versions.py", ASKS_VERSIONS)
+    manifest = project.ok("rehearse:hello", "--cuda", "13.0", "--cudnn", "--json").json
+    assert manifest["checks"]["smoke"]["result"] == "passed"
