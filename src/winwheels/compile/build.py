@@ -36,7 +36,7 @@ def build(plan: Plan, before: Outcome) -> Outcome:
     pool = WorkerPool(plan)
     with ccache.sharing(plan) as sharing:
         env = build_environment(plan) | ccache.environment(plan) | sharing
-        env |= windows_cache.environment(plan, env) | ccache.for_nvcc(plan, env)
+        env |= windows_cache.environment(plan, env)
         with cross.windows_tools(plan, env) as ready:
             return _build(plan, before, ready, pool)
 

@@ -11,7 +11,6 @@ from urllib.parse import quote, unquote
 
 from winwheels import console
 from winwheels.errors import UsageError
-from winwheels.formats.target import COMPILER_FOLDER
 from winwheels.planning.plan import Plan
 from winwheels.system import files, places
 from winwheels.wording import count
@@ -66,14 +65,6 @@ def environment(plan: Plan) -> dict[str, str]:
         "CCACHE_DEPEND": "1",
         "CCACHE_PCH_EXTSUM": "1",
     }
-
-
-def for_nvcc(plan: Plan, env: Mapping[str, str]) -> dict[str, str]:
-    """nvcc's launcher keeps entries of its own. This stands for the programs that it runs."""
-    if not plan.toolkit:
-        return {}
-    compilers = (Path(env["CUDACXX"]), Path(env["VCTOOLSINSTALLDIR"], COMPILER_FOLDER, "cl.exe"))
-    return {"WINWHEELS_NVCC_TOOLS": files.digest([files.sha256_of(one) for one in compilers])}
 
 
 def namespace(env: Mapping[str, str]) -> dict[str, str]:

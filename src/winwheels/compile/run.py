@@ -87,7 +87,6 @@ class Run:
     ) -> int:
         total = str(self.jobs + self.pool.slots)
         jobs = dict.fromkeys(("CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"), total)
-        jobs["WINWHEELS_NVCC_JOBS"] = str(self.plan.pools.cuda)
         with firewall.refusing_downloads(asked) as proxy:
             env = proxy | self.env | jobs | self.pool.environment(self.jobs) | more
             code = process.logged(

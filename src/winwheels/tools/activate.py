@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import astuple, replace
 
 from winwheels.errors import MachineError
+from winwheels.formats.target import COMPILER_FOLDER
 from winwheels.formats.toolchain import Toolchain
 from winwheels.planning.locked_tools import toolchain_kit
 from winwheels.planning.placeholders import fill_toolchain
@@ -94,7 +95,18 @@ def tool_environment(plan: Plan) -> dict[str, str]:
 def build_environment(plan: Plan) -> dict[str, str]:
     """The tools' environment with the plan's own variables."""
     env = tool_environment(plan)
+    if plan.toolkit:
+        env |= _for_nvccs_launcher(plan, env)
     return env | {name: environment.expand(value, env) for name, value in plan.env.items()}
+
+
+def _for_nvccs_launcher(plan: Plan, env: dict[str, str]) -> dict[str, str]:
+    """What only this machine knows: the programs behind its cache's entries, and its memory."""
+    compilers = (Path(env["CUDACXX"]), Path(env["VCTOOLSINSTALLDIR"], COMPILER_FOLDER, "cl.exe"))
+    return {
+        "WINWHEELS_NVCC_TOOLS": files.digest([files.sha256_of(one) for one in compilers]),
+        "WINWHEELS_NVCC_JOBS": str(plan.pools.cuda),
+    }
 
 
 def activate_alone(
