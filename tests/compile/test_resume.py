@@ -133,6 +133,7 @@ def test_only_what_is_left_is_compiled_after_each_way_of_restoring(hello, monkey
     hello.ok("compile:hello")
     assert sorted(compiled(hello)) == sorted(PARTS)  # Ninja still knows who reads that header
 
+    files.remove(hello.folder / "patches")  # the wheel's SBOM would name it
     monkeypatch.setenv("WINWHEELS_WORK", str(hello.root / "undisturbed"))
     assert hello.ok("wheel:hello", "--json").json["wheel"] == resumed
 

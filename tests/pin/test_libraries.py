@@ -1,5 +1,6 @@
 """Locking `libraries` against a small channel, and what a plan makes of the lock."""
 
+import gc
 import json
 
 import pytest
@@ -52,6 +53,8 @@ def channel(project, monkeypatch):
         index = {"info": {"subdir": subdir}, "packages": records}
         project.write(f"../conda-forge/{subdir}/repodata.json", json.dumps(index))
     monkeypatch.setenv("CONDA_CHANNEL_ALIAS", project.root.as_uri())
+    yield
+    gc.collect()  # rattler has the listings open, and Windows would not let them be deleted
 
 
 def recipe(project, *libraries, more=""):

@@ -55,11 +55,17 @@ def test_each_binary_has_exactly_the_targets_and_the_same_bytes_in_any_folder(pr
         project.write(f"recipes/{name}/smoke/test_launch.py", SMOKE)
         return project.ok(f"rehearse:{name}", "--cuda", "13.0", "--cuda-arch", ASKED, "--json").json
 
+    def binaries(name):
+        """Not the whole wheel, since its SBOM names the recipe's archive."""
+        (path,) = project.work.glob(f"rehearsal/ww/{name}-*/artifacts/*.whl")
+        with zipfile.ZipFile(path) as wheel:
+            return [wheel.read(f"hello/{file}") for file in ("bin/hello.dll", "lib/hidden.lib")]
+
     anew = 'env = { CCACHE_RECACHE = "1" }'
-    first, second, warm = rehearsed("hello", anew), rehearsed("twin", anew), rehearsed("third")
+    first, _, _ = rehearsed("hello", anew), rehearsed("twin", anew), rehearsed("third")
     assert (first["tools"]["cuda"], first["tools"]["cuda_toolkit"]) == ("13.0", "pinned")
     assert not any("cublas" in name for name in first["inputs"]["packages"]["cuda"])
-    assert first["wheel"]["sha256"] == second["wheel"]["sha256"] == warm["wheel"]["sha256"]
+    assert binaries("hello") == binaries("twin") == binaries("third")
     for name, compiled in (("twin", ["hidden.cu", "total.cu"]), ("third", [])):
         (log,) = project.work.glob(f"rehearsal/ww/{name}-*/logs/compile.log")
         # nvcc prints the name of each file that it compiles.

@@ -1,5 +1,6 @@
 """A user's folder: recipes, patches and sources, and the command line to use them."""
 
+import gzip
 import hashlib
 import io
 import json
@@ -35,6 +36,8 @@ def sha256(data):
 
 def tar(members, top="hello-1.0", mode="w:gz", **options):
     """`members` maps names to text, bytes or a TarInfo."""
+    if mode == "w:gz":  # with no time, so that the same members have the same hash
+        return gzip.compress(tar(members, top, "w", **options), mtime=0)
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode=mode, **options) as archive:
         for name, content in members.items():

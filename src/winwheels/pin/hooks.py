@@ -25,7 +25,10 @@ import json, pathlib, sys
 from importlib.metadata import Distribution
 import build
 builder, answer = build.ProjectBuilder("."), pathlib.Path(sys.argv[1])
-answer.write_text(json.dumps({question}))
+try:
+    answer.write_text(json.dumps({question}))
+except build.BuildBackendException as error:  # it does not show why a backend cannot be imported
+    sys.exit(getattr(error.exception, "traceback", error))
 """
 _REQUIREMENTS = 'sorted(builder.get_requires_for_build("wheel"))'
 _DEPENDENCIES = 'Distribution.at(builder.prepare("wheel", answer.parent)).requires or []'
