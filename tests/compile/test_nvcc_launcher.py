@@ -32,6 +32,7 @@ def test_an_object_is_reused_only_if_nvcc_would_read_the_same(project):
         env = os.environ | {
             "WINWHEELS_NVCC_WORK": folder.as_posix(),
             "WINWHEELS_NVCC_TOOLS": "the same",
+            "TEMP": str(folder),
             "CUDA_PATH": "cuda",
             "CCACHE_DIR": str(project.root / "ccache"),
             "CCACHE_STATSLOG": str(project.root / "journal"),

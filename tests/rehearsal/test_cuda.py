@@ -6,6 +6,8 @@ import zipfile
 import pytest
 from support import nvidia
 
+from winwheels.tools import environment, wine
+
 pytestmark = [pytest.mark.builds, pytest.mark.xdist_group("rehearsal")]
 
 ASKED = "8.6;9.0a;12.0f+PTX"
@@ -74,9 +76,11 @@ def test_each_binary_has_exactly_the_targets_and_the_same_bytes_in_any_folder(pr
     (work,) = project.work.glob("rehearsal/ww/hello-*")
     made = [*work.glob("t/b/**/*.cu.obj"), work / "t/b/hello.dll", work / "t/b/hidden.lib"]
     assert len(made) == 4
-    for path in made:
-        (facts,) = project.run("inspect", path, "--json").json["files"][0]["binaries"].values()
-        assert set(facts["gpu"]["targets"]) == nvidia.targets_by_cuobjdump(path) == TARGETS, path
+    with wine.windows(environment.bare(project.root, project.root)) as windows:
+        for path in made:
+            (facts,) = project.run("inspect", path, "--json").json["files"][0]["binaries"].values()
+            theirs = nvidia.targets_by_cuobjdump(windows, path)
+            assert set(facts["gpu"]["targets"]) == theirs == TARGETS, path
 
 
 WITH_SETUPTOOLS = {
@@ -89,7 +93,7 @@ from setuptools.command.build_ext import build_ext
 
 class WithKernel(build_ext):
     def run(self):
-        subprocess.check_call(["nvcc", "-c", "kernel.cu", "-o", "kernel.obj", "-arch=sm_86", "-Xcompiler", "/MD"])
+        subprocess.check_call(["nvcc", "-c", os.path.abspath("kernel.cu"), "-o", "kernel.obj", "-arch=sm_86", "-Xcompiler", "/MD"])
         super().run()
 
 headers = [os.path.join(os.environ["CUDA_PATH"], "include")]
@@ -97,7 +101,7 @@ module = Extension("hello._jpeg", ["jpeg.c"], headers, libraries=["cudart", "nvj
 setup(name="hello", version="1.0", packages=["hello"], ext_modules=[module], cmdclass={"build_ext": WithKernel})
 """,
     "hello/__init__.py": '"""Says hello."""\nfrom __future__ import annotations\nfrom ._jpeg import major\n',
-    "kernel.cu": 'namespace { __global__ void nothing() {} }\nextern "C" void launch() { nothing<<<1, 1>>>(); }\n',
+    "kernel.cu": 'namespace { __global__ void nothing() {} }\nextern "C" __declspec(dllexport) const char *launch() { nothing<<<1, 1>>>(); return __FILE__; }\n',
     "jpeg.c": """\
 #include <Python.h>
 #include <nvjpeg.h>
@@ -119,9 +123,9 @@ def test_a_module_that_links_a_library_depends_on_nvidias_wheel_and_finds_its_dl
     project.write("recipes/hello/smoke/test_library.py", check)
     flags = ["--cuda", "13.0", "--cuda-arch", "8.6", "--out", "out", "--json"]
     manifest = project.ok("rehearse:hello", *flags).json
-    cache = manifest["compile"]["cache"]
-    assert cache["hits"] + cache["misses"] == 2  # the kernel too
     with zipfile.ZipFile(project.folder / "out" / manifest["wheel"]["name"]) as wheel:
         (metadata,) = (name for name in wheel.namelist() if name.endswith("/METADATA"))
         assert b"Requires-Dist: nvidia-nvjpeg<14,>=13.0.1.86\n" in wheel.read(metadata)
+        (module,) = (name for name in wheel.namelist() if name.endswith(".pyd"))
+        assert b"w\\t\\src\\kernel.cu\0" in wheel.read(module)  # so the launcher has run
         assert not [name for name in wheel.namelist() if "nvjpeg" in name]

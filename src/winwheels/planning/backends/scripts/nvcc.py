@@ -150,7 +150,8 @@ def _compile(nvcc: str, words: list[str], source: str) -> int:
     if "CCACHE_DIR" not in os.environ or _NOT_CACHED.intersection(words) or not output:
         return subprocess.call(command)
     if not _value(words, _DEPFILE):
-        command += ["-MD", "-MF", f"{output}.d"]
+        name = _digest(_portable(str(Path(output).absolute())))[:16]
+        command += ["-MD", "-MF", str(Path(os.environ["TEMP"], f"{name}.d"))]
     cache = _Cache(command)
     if cache.restore():
         _note("direct_cache_hit")
