@@ -4,6 +4,7 @@ import ast
 import os
 import re
 import runpy
+import shutil
 import tomllib
 import zipfile
 
@@ -207,7 +208,9 @@ def test_objects_are_linked_with_no_compiler_and_no_visual_studio(project, llvm)
 
 
 @pytest.mark.builds
-def test_doctor_names_the_linker(project):
+def test_doctor_names_the_linker(project, monkeypatch):
+    roomy = shutil.disk_usage(project.root)._replace(free=2**40)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: roomy)
     assert re.search(r"^note +tvm .*\n +.*lld-link.*clang", project.run("doctor").out, re.MULTILINE)
 
 
