@@ -1,6 +1,5 @@
-// As Microsoft has it, since NVIDIA's headers give _wassert to device code.
+// As Microsoft has it, since NVIDIA's headers declare _wassert, also for device code.
 #undef assert
-extern "C" void __cdecl _wassert(const wchar_t *, const wchar_t *, unsigned);
 #ifdef NDEBUG
 #define assert(x) ((void)0)
 #else

@@ -68,5 +68,9 @@ class type_info {};  // the type of typeid, in Microsoft's dialect
 #define typeid(...) (*reinterpret_cast<const ::std::type_info *>(&typeid(__VA_ARGS__)))
 #pragma push_macro("_LIBCPP_VERSION")
 #undef _LIBCPP_VERSION
+// Programs declare _wassert again as an import. This ends NVIDIA's declaration, and begins one that is.
+#define _wassert __stand_in_unused(); \
+  extern __host__ __device__ __cudart_builtin__ __declspec(dllimport) void __cdecl _wassert
 #include <cuda_runtime.h>
+#undef _wassert
 #pragma pop_macro("_LIBCPP_VERSION")
