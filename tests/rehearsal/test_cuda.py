@@ -25,6 +25,7 @@ install(TARGETS hello hidden RUNTIME DESTINATION bin ARCHIVE DESTINATION lib)
     "total.cu": """\
 #include <cub/block/block_reduce.cuh>
 #include <string>
+extern "C" __declspec(dllimport) void _wassert(const wchar_t *, const wchar_t *, unsigned);
 namespace {
 __global__ void total(const float *in, float *out) {
   __shared__ cub::BlockReduce<float, 128>::TempStorage room;
@@ -101,7 +102,7 @@ module = Extension("hello._jpeg", ["jpeg.c"], headers, libraries=["cudart", "nvj
 setup(name="hello", version="1.0", packages=["hello"], ext_modules=[module], cmdclass={"build_ext": WithKernel})
 """,
     "hello/__init__.py": '"""Says hello."""\nfrom __future__ import annotations\nfrom ._jpeg import major\n',
-    "kernel.cu": 'namespace { __global__ void nothing() {} }\nextern "C" __declspec(dllexport) const char *launch() { nothing<<<1, 1>>>(); return __FILE__; }\n',
+    "kernel.cu": '#include <cassert>\nnamespace { __global__ void nothing() { assert(!threadIdx.x); } }\nextern "C" __declspec(dllexport) const char *launch() { nothing<<<1, 1>>>(); return __FILE__; }\n',
     "jpeg.c": """\
 #include <Python.h>
 #include <nvjpeg.h>
