@@ -1,5 +1,8 @@
-// As Microsoft has it, since NVIDIA's headers declare _wassert, also for device code.
+// As Microsoft has it, since NVIDIA's headers give _wassert to device code.
 #undef assert
+#ifndef _wassert  // prelude.h has it as a macro for a while
+extern "C" __declspec(dllimport) void __cdecl _wassert(const wchar_t *, const wchar_t *, unsigned);
+#endif
 #ifdef NDEBUG
 #define assert(x) ((void)0)
 #else
