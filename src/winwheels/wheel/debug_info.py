@@ -14,6 +14,7 @@ from winwheels.errors import WheelError
 from winwheels.planning.plan import Plan
 from winwheels.system import files
 from winwheels.wheel.acceptance import accepted, how_to_accept
+from winwheels.wheel.runtime_dlls import loadable_files
 from winwheels.wording import some
 from winwheels.workdir import source_tree
 
@@ -28,7 +29,7 @@ def collect(plan: Plan, content: Path, folder: Path) -> None:
         for name, entry in files.walk(root):
             if name.lower().endswith(".pdb"):
                 made[entry.name.lower()].append(Path(entry))
-    images = [n for n, _ in files.walk(content) if n.lower().endswith((".dll", ".pyd", ".exe"))]
+    images = [path.relative_to(content).as_posix() for path in loadable_files(content)]
     without = []
     for image in images:
         name, guid = _named_by(content / image)

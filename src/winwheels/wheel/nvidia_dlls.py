@@ -16,6 +16,7 @@ from winwheels.fetch import store
 from winwheels.formats.source import Source
 from winwheels.planning.plan import Plan
 from winwheels.system import files
+from winwheels.wheel.runtime_dlls import loadable_files
 
 _FINDER = '''\
 """Lets Windows find the DLLs of NVIDIA's wheels."""
@@ -42,9 +43,9 @@ def depend_on(plan: Plan, content: Path) -> list[str]:
     # The official PyTorch, for one, brings its own.
     brought = _dlls_in(wheel for wheel in plan.smoke.packages if wheel not in nvidias)
     importers, wheels = set(), set()
-    for name, entry in files.walk(content):
-        for dll in (_imports(Path(entry)) & offered.keys()) - brought.keys():
-            importers.add(name)
+    for path in loadable_files(content):
+        for dll in (_imports(path) & offered.keys()) - brought.keys():
+            importers.add(path.relative_to(content).as_posix())
             wheels.add(offered[dll][0])
     if importers:
         module = f"_{plan.wheel.module}_nvidia_dlls"
@@ -67,9 +68,8 @@ def _dlls_in(wheels: Iterable[Source]) -> dict[str, tuple[Source, str]]:
 
 
 def _imports(path: Path) -> set[str]:
-    if path.suffix.lower() in (".dll", ".pyd", ".exe"):
-        with suppress(Corrupt):  # the audit says so
-            return {needed.dll.lower() for needed in binary.read_path(path).imports}
+    with suppress(Corrupt):  # the audit says so
+        return {needed.dll.lower() for needed in binary.read_path(path).imports}
     return set()
 
 

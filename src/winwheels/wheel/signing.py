@@ -19,6 +19,7 @@ from winwheels.errors import CommandError, UsageError
 from winwheels.planning.plan import Plan
 from winwheels.system import files, process
 from winwheels.wheel import SIGN
+from winwheels.wheel.runtime_dlls import loadable_files
 
 _FILE, _SIGNED = "{file}", "{signed}"
 _FROM_ENVIRONMENT = re.compile(r"\{env:(?P<name>\w+)\}")
@@ -89,7 +90,8 @@ def is_current(plan: Plan) -> bool:
 def sign(plan: Plan, content: Path) -> dict[str, str]:
     """Gives the hash that each binary had before. One that its maker has signed stays as it is."""
     words = command()
-    unsigned = {name: Path(entry) for name, entry in files.walk(content) if _is_unsigned(entry)}
+    paths = filter(_is_unsigned, loadable_files(content))
+    unsigned = {path.relative_to(content).as_posix(): path for path in paths}
     before: dict[str, str] = {}
     with console.progress("wheel") as advance:
         for name, path in unsigned.items():
@@ -100,10 +102,9 @@ def sign(plan: Plan, content: Path) -> dict[str, str]:
     return before
 
 
-def _is_unsigned(entry: os.DirEntry[str]) -> bool:
-    if entry.name.lower().endswith((".dll", ".pyd", ".exe")):
-        with suppress(Corrupt), Path(entry).open("rb") as file:  # the audit says so
-            return not authenticode.is_signed(file)
+def _is_unsigned(path: Path) -> bool:
+    with suppress(Corrupt), path.open("rb") as file:  # the audit says so
+        return not authenticode.is_signed(file)
     return False
 
 
