@@ -92,3 +92,4 @@ def test_windows_is_told_to_build(project):
 @pytest.mark.skipif(sys.platform == "win32", reason="not run: needs a Linux host")
 def test_the_shell_of_a_rehearsal_needs_a_command(project):
     assert "Give a command" in project.fails("shell", "--rehearsal")
+    assert "Give a command" in project.fails("shell:tvm-ffi", "--rehearsal")

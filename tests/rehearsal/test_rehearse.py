@@ -122,6 +122,8 @@ def test_a_recipe_with_a_precompiled_header_a_job_pool_and_an_overlong_name(proj
     ninja = (wheel.parents[1] / "t/b/build.ninja").read_text()
     assert r"C$:\ww\hello-1.0-rehearsal\t\src" in ninja and "/Yu" in ninja
     assert wheel.parents[1].name in project.ok("cache").out
+    by_hand = project.ok("shell:hello", "--rehearsal", "--", "ninja", "-C", "../b")
+    assert "no work to do" in by_hand.out
 
     # In another work folder, the patched file is compiled with a header from the cache.
     text = (project.folder / "recipes/hello/recipe.toml").read_text()

@@ -23,19 +23,24 @@ from winwheels.workdir import stage
 Chain = Callable[..., list[Step]]
 
 
-def _steps(chain: Chain, arguments: Arguments) -> Sequence[Step]:
-    from winwheels.rehearsal.machine import MARK
-
+def _request(arguments: Arguments) -> Request:
     typed = replace(flags.request_from(arguments), rehearsal=True)
     if typed.source:
         raise UsageError(
             "A rehearsal builds only pinned sources, and takes no --source.",
             "Commit your edits, and name the checkout and that commit in the recipe.",
         )
+    return typed
+
+
+def _steps(chain: Chain, arguments: Arguments) -> Sequence[Step]:
+    from winwheels.rehearsal.machine import MARK
+
+    typed = _request(arguments)
     torch_flags.lock_if_new(typed)
     plan = plan_for(typed)
     if places.HOST == "linux":
-        action = partial(_run, typed, plan, arguments)
+        action = partial(_rehearse, typed, plan, arguments)
         return [Step(f"rehearse/{plan.folders.root.name}", action, plan=plan)]
     if not places.variable(MARK):
         raise UsageError(
@@ -51,13 +56,19 @@ def _steps(chain: Chain, arguments: Arguments) -> Sequence[Step]:
     return [*steps, Step("result", result, [steps[-1].name])]
 
 
-def _run(typed: Request, plan: Plan, arguments: Arguments) -> None:
-    from winwheels.fetch.gather import gather
-    from winwheels.rehearsal import machine
+def _rehearse(typed: Request, plan: Plan, arguments: Arguments) -> None:
     from winwheels.rehearsal.differences import differences
 
     console.say("\n".join(differences(typed, plan, this_machine())), "differs")
     preflight.check(plan, ["smoke", "build"] if arguments.out else ["smoke"])
+    _under_wine("rehearse", plan, arguments)
+
+
+def _under_wine(verb: str, plan: Plan, arguments: Arguments) -> None:
+    from winwheels.fetch.gather import gather
+    from winwheels.rehearsal import machine
+
+    offline = plan.request.offline
     plans = plan.with_needs
     inputs: list[Source] = []
     pythons = []
@@ -66,21 +77,23 @@ def _run(typed: Request, plan: Plan, arguments: Arguments) -> None:
         pythons += [one.kits.host_python, one.kits.smoke_python]
     work = [one.folders.root for one in plans]
     with workplace(plan):
-        gather(inputs, offline=typed.offline)
-        with machine.started(work, pythons, plan.toolkit, offline=typed.offline) as windows:
-            code = windows.winwheels(_words_for_windows(plan, arguments))
+        gather(inputs, offline=offline)
+        with machine.started(work, pythons, plan.toolkit, offline=offline) as windows:
+            code = windows.winwheels(_words_for_windows(verb, plan, arguments))
     if code:
         sys.exit(code)
 
 
-def _words_for_windows(plan: Plan, arguments: Arguments) -> list[str]:
+def _words_for_windows(verb: str, plan: Plan, arguments: Arguments) -> list[str]:
     """The user's own command. Of two equal flags, the later one counts."""
     from winwheels.tools.wine import windows_path
 
     words = [_program_option()]
     if arguments.run_options.always:
         words.append("-a")
-    words += [f"rehearse:{plan.recipe}", *arguments.words, "--offline"]
+    command = getattr(arguments, "command", [])  # of `shell:R`, where it must stay at the end
+    typed_flags = arguments.words[: len(arguments.words) - len(command)]
+    words += [f"{verb}:{plan.recipe}", *typed_flags, "--offline"]
     if console.settings.verbose:
         words.append("--verbose")
     if arguments.out:
@@ -89,12 +102,27 @@ def _words_for_windows(plan: Plan, arguments: Arguments) -> list[str]:
         words += ["--compare", windows_path(plan.request.compare)]
     if left := stage.seconds_left(plan):
         words += ["--deadline", f"{max(left, 0):.0f}s"]
-    return words
+    return [*words, *command]
 
 
 def _program_option() -> str:
     """Hints printed under Wine must name the program that the user ran on Linux."""
     return f"--program={console.settings.program}"
+
+
+def _require(command: Sequence[str]) -> None:
+    if not command:
+        raise UsageError(
+            "A rehearsal has no prompt to type at.",
+            "Give a command, as in `shell --rehearsal -- clang-cl hello.c`.",
+        )
+
+
+def shell_step(arguments: Arguments, command: Sequence[str]) -> Step:
+    """`shell:R --rehearsal`"""
+    _require(command)
+    plan = plan_for(_request(arguments))
+    return Step(f"shell/{plan.recipe}", partial(_under_wine, "shell", plan, arguments))
 
 
 def in_shell(
@@ -103,11 +131,7 @@ def in_shell(
     """`shell --rehearsal`. Gives the command's exit code."""
     from winwheels.rehearsal import machine
 
-    if not command:
-        raise UsageError(
-            "A rehearsal has no prompt to type at.",
-            "Give a command, as in `shell --rehearsal -- clang-cl hello.c`.",
-        )
+    _require(command)
     with machine.started(
         [places.rehearsal_work() / "tmp"], [], toolkit, offline=request.offline
     ) as windows:

@@ -41,7 +41,7 @@ def _declare(parser: Parser) -> None:
 
 
 def _declare_for_recipe(parser: Parser) -> None:
-    flags.declare_build(parser)
+    flags.declare_build_or_rehearsal(parser)
     parser.flag("--smoke", "", "that of the smoke tests, with the wheel installed")
     _declare_command(parser)
 
@@ -97,6 +97,8 @@ def _cmake_and_ninja() -> list[Path]:
 
 
 def _steps(chain: Chain, arguments: Arguments) -> Sequence[Step]:
+    if arguments.rehearsal and places.HOST == "linux":
+        return [rehearse.shell_step(arguments, _command(arguments))]
     plan, command = plan_for(flags.request_from(arguments)), _command(arguments)
     check_host(plan.toolchain, preflight.plan_command(plan))
     if arguments.smoke:
