@@ -5,11 +5,11 @@ from typing import Any
 
 import msgspec
 
-from winwheels.fetch.download import public
 from winwheels.formats import cuda
 from winwheels.formats.source import Source
 from winwheels.planning.plan import Plan
 from winwheels.system import process
+from winwheels.system.credentials import public
 from winwheels.tools import vcvars
 from winwheels.wording import count
 

@@ -16,6 +16,7 @@ from winwheels.errors import DeadlineReached, ReleaseError, UsageError
 from winwheels.formats.recipe import recipe_folders
 from winwheels.planning.plan import Plan
 from winwheels.system import files, places
+from winwheels.system.credentials import public
 from winwheels.system.machine import this_machine
 from winwheels.wording import count, some
 
@@ -199,8 +200,6 @@ def _list(builds: Sequence["Build"], arguments: Arguments) -> None:
 
 
 def _check_base_url(url: str) -> None:
-    from winwheels.fetch.download import public
-
     if url and not re.fullmatch(r"(https?|file)://[^\s?#]+", url):
         raise UsageError(
             f"--base-url is '{public(url)}', which is not the URL of a folder.",

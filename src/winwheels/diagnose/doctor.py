@@ -10,7 +10,6 @@ from typing import Literal, NamedTuple
 
 from winwheels.errors import Failure
 from winwheels.fetch import registries
-from winwheels.fetch.download import public
 from winwheels.formats import target
 from winwheels.formats.recipe import recipe_folders
 from winwheels.formats.request import Request
@@ -26,6 +25,7 @@ from winwheels.planning.locked_tools import toolchain_kit
 from winwheels.planning.plan import Toolkit
 from winwheels.planning.planner import make_plan
 from winwheels.system import places
+from winwheels.system.credentials import public
 from winwheels.system.machine import this_machine
 from winwheels.tools import cuda_toolkit, visual_studio, wine
 from winwheels.tools.activate import activate_alone

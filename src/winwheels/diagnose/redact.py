@@ -8,8 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from urllib.parse import quote, unquote
 
-from winwheels.fetch.download import public
-from winwheels.system.credentials import KNOWN_TOKEN, SECRET_NAME, SECRET_WORD
+from winwheels.system.credentials import KNOWN_TOKEN, SECRET_NAME, SECRET_WORD, public
 
 SECRET, USER = "<secret>", "<user>"
 _SHORTEST_SECRET = 6  # a shorter value, such as "1" or "false", would also match ordinary text

@@ -19,7 +19,8 @@ import urllib3
 from winwheels import console
 from winwheels.console import Advance
 from winwheels.formats.source import local_path
-from winwheels.system import credentials, files
+from winwheels.system import files
+from winwheels.system.credentials import public
 from winwheels.system.files import CHUNK
 from winwheels.version import RELEASE
 from winwheels.wording import size_text
@@ -30,11 +31,6 @@ BACKOFF = (0.5, 2.0)
 LONGEST_RETRY_AFTER = 120
 SIZE_LIMIT = 16 << 30
 _TRANSIENT_STATUSES = {408, 425, 429, 500, 502, 503, 504}
-_SECRET = re.compile(
-    r"(?<=://)[^/@\s]*@"  # a login
-    rf"|{credentials.CONDA_TOKEN}|{credentials.KNOWN_TOKEN}"
-    r"|\?\S*"  # a query, which may hold a signature
-)
 _CONTENT_RANGE = re.compile(r"\s*bytes[ =]*(?P<first>\d+)-", re.IGNORECASE)
 
 
@@ -48,11 +44,6 @@ class _Transient(Exception):
     def __init__(self, reason: str, wait: float | None = None, *, progressed: bool = False) -> None:
         super().__init__(reason)
         self.wait, self.progressed = wait, progressed
-
-
-def public(url: str) -> str:
-    """A URL without its password, token or signature."""
-    return _SECRET.sub("", url)
 
 
 def certificates() -> str | bool:

@@ -17,13 +17,14 @@ from winwheels.console import Advance
 from winwheels.errors import FetchError, RecipeError, suggest
 from winwheels.fetch import submodules
 from winwheels.fetch.archives import Member
-from winwheels.fetch.download import Unavailable, download, public
+from winwheels.fetch.download import Unavailable, download
 from winwheels.fetch.git_tree import members
 from winwheels.fetch.parallel import fetch_all
 from winwheels.fetch.repository import SUBMODULE, entries, path_of, run
 from winwheels.fetch.store import mirror_urls
 from winwheels.formats.source import Source
 from winwheels.system import files, places, process
+from winwheels.system.credentials import public
 from winwheels.system.git_command import environment
 from winwheels.wording import size_text
 

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from winwheels.errors import FetchError, RecipeError, suggest
 from winwheels.fetch import git
-from winwheels.fetch.download import public
 from winwheels.formats.document import SIZE_LIMIT
 from winwheels.formats.source import Source, local_path
+from winwheels.system.credentials import public
 from winwheels.system.text import decode
 
 _SHA256 = re.compile("[0-9a-f]{64}")

@@ -16,10 +16,11 @@ from packageurl.contrib import purl2url
 
 from winwheels.errors import UsageError
 from winwheels.fetch import torch_index
-from winwheels.fetch.download import Unavailable, public, read_page
+from winwheels.fetch.download import Unavailable, read_page
 from winwheels.formats.lock import project_of
 from winwheels.formats.source import Source
 from winwheels.system import places, process
+from winwheels.system.credentials import public
 from winwheels.system.text import read_text
 
 _PIP_SECTIONS = ("global", "install", "download", ":env:")  # a later one overrides an earlier

@@ -5,8 +5,9 @@ import subprocess
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from winwheels.fetch.download import Unavailable, public
+from winwheels.fetch.download import Unavailable
 from winwheels.system import places, process
+from winwheels.system.credentials import public
 from winwheels.system.git_command import environment
 
 SUBMODULE, LINK, EXECUTABLE = "160000", "120000", "100755"  # git's modes

@@ -6,9 +6,10 @@ from pathlib import Path
 from winwheels.console import Advance
 from winwheels.errors import FetchError
 from winwheels.fetch import registries
-from winwheels.fetch.download import Unavailable, download, public
+from winwheels.fetch.download import Unavailable, download
 from winwheels.formats.source import Source
 from winwheels.system import files, places
+from winwheels.system.credentials import public
 
 _SUPPLY = (
     "Check the network and HTTPS_PROXY. Or put each file, named by its sha256, in a folder, and "

@@ -10,9 +10,9 @@ from rattler.exceptions import InvalidMatchSpecError, SolverError
 
 from winwheels.errors import FetchError, RecipeError
 from winwheels.fetch import registries
-from winwheels.fetch.download import public
 from winwheels.formats.lock import LockedSet, Platform
 from winwheels.pin import wheel_search
+from winwheels.system.credentials import public
 
 T = TypeVar("T")
 

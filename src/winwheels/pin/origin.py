@@ -16,7 +16,7 @@ from packaging.version import Version
 
 from winwheels.errors import FetchError, UsageError
 from winwheels.fetch import git, local_source, registries, store
-from winwheels.fetch.download import Unavailable, public
+from winwheels.fetch.download import Unavailable
 from winwheels.fetch.registries import Link
 from winwheels.formats.lock import project_of
 from winwheels.formats.recipe import located
@@ -25,6 +25,7 @@ from winwheels.formats.stated import Stated
 from winwheels.pin.project import is_exact
 from winwheels.planning import checkout
 from winwheels.system import credentials, git_command
+from winwheels.system.credentials import public
 from winwheels.wording import some
 
 _FORMS = (

@@ -10,13 +10,14 @@ from packaging.version import Version
 
 from winwheels.errors import FetchError, UsageError
 from winwheels.fetch import registries, torch_index
-from winwheels.fetch.download import Unavailable, public
+from winwheels.fetch.download import Unavailable
 from winwheels.formats import target, torch_build
 from winwheels.formats.lock import project_named
 from winwheels.formats.recipe import Settings
 from winwheels.formats.torch_build import PROJECT
 from winwheels.pin.project import Project, parsed
 from winwheels.planning import official_torch
+from winwheels.system.credentials import public
 from winwheels.wording import some
 
 _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hpp", ".cuh")

@@ -11,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 
 from winwheels.errors import Failure, FetchError, RecipeError
 from winwheels.fetch import git, registries
-from winwheels.fetch.download import Unavailable, public
+from winwheels.fetch.download import Unavailable
 from winwheels.fetch.parallel import fetch_all
 from winwheels.formats.lock import project_of
 from winwheels.formats.recipe import Recipe, find_recipe, located
@@ -19,6 +19,7 @@ from winwheels.formats.releases import read_releases
 from winwheels.formats.source import Source, local_path
 from winwheels.pin.origin import releases_on_the_index
 from winwheels.pin.version import Renumbering
+from winwheels.system.credentials import public
 
 _NUMBER = re.compile(r"(\d+(?:\.\d+)*)(?:(?:-[a-z]+)??([.-]?(?:a|b|rc|post|dev)\d+))?")
 # A forge's archive of a tag, or a file of that tag's release.

@@ -16,7 +16,7 @@ from packaging.version import InvalidVersion, Version
 from winwheels import console
 from winwheels.errors import EditsError, FetchError, RecipeError, UsageError
 from winwheels.fetch import git
-from winwheels.fetch.download import Unavailable, public
+from winwheels.fetch.download import Unavailable
 from winwheels.fetch.gather import gather
 from winwheels.formats import document
 from winwheels.formats.recipe import Name, When, located, recipe_file, recipe_folders
@@ -30,6 +30,7 @@ from winwheels.planning.choice import Choice
 from winwheels.planning.locked_tools import recipe_lock
 from winwheels.planning.patch_files import files_of_version
 from winwheels.system import files, user_file
+from winwheels.system.credentials import public
 from winwheels.system.text import read_text
 from winwheels.system.user_file import UserFile
 from winwheels.wording import some

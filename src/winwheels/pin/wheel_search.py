@@ -16,11 +16,12 @@ from uv import find_uv_bin
 
 from winwheels.errors import FetchError
 from winwheels.fetch import registries, store
-from winwheels.fetch.download import certificates, public
+from winwheels.fetch.download import certificates
 from winwheels.formats import cpython, target
 from winwheels.formats.lock import LockedSet, Platform
 from winwheels.formats.source import Source
 from winwheels.system import process
+from winwheels.system.credentials import public
 
 GLIBC_MINOR = 28  # the oldest that a Linux host may have: 2.28, as in Debian 10
 FIX = "Check the names and versions, and that this machine reaches the registry."

@@ -19,7 +19,7 @@ from winwheels.formats.request import Request
 from winwheels.formats.source import Source
 from winwheels.planning.plan import File, Plan
 from winwheels.system import files
-from winwheels.system.credentials import SECRET_NAME
+from winwheels.system.credentials import SECRET_NAME, public
 from winwheels.version import version
 from winwheels.workdir.stage import Inputs, Outcome, Stage, finished
 
@@ -40,8 +40,6 @@ _FOLDERS = re.compile(r"""((?:^|[\s;=,"'])(?:-[A-Za-z]+?|/I)??)(?:[A-Za-z]:)?[\\
 
 
 def _pin(source: Source) -> model.Pin:
-    from winwheels.fetch.download import public
-
     address = source.name if source.address.startswith("file:") else public(source.address)
     return model.Pin(source.kind, address, source.commit, source.tag, source.sha256, source.into)
 
@@ -57,8 +55,6 @@ def _dev_flags(request: Request) -> list[str]:
 
 def _public_value(name: str, value: str) -> str:
     """Of a path only its last part, of a URL no login, and of a secret nothing."""
-    from winwheels.fetch.download import public
-
     if SECRET_NAME.search(name):
         return "..."
     return _FOLDERS.sub(r"\1.../", public(value) if "://" in value else value)

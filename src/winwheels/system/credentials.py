@@ -17,6 +17,11 @@ KNOWN_TOKEN = (
 # Debian and PyPI have a folder /t/ too, for the packages that begin with that letter.
 CONDA_TOKEN = r"(?<!/pool/main/t/)(?<!/source/t/)(?<=/t/)[^/\s]+(?=/)"
 
+_PRIVATE = re.compile(
+    r"(?<=://)[^/@\s]*@"  # a login
+    rf"|{CONDA_TOKEN}|{KNOWN_TOKEN}"
+    r"|\?\S*"  # a query, which may hold a signature
+)
 _LOGIN = re.compile(r"(?P<scheme>[\w+.-]+)://(?P<login>[^/?#]*)@")
 _PARAMETER = re.compile(r"(?:(?P<name>[^=&;#]*)=)?(?P<value>[^&;#]+)")
 _SECRET_PARAMETER = re.compile(r"(?:^|[_-])(?:key|auth|jwt|sig|signature|pass|pwd)$", re.IGNORECASE)
@@ -26,6 +31,11 @@ _PLAIN_PARAMETER = re.compile(
 )
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{16,}")
 _SHORTEST_IN_AN_ADDRESS = 12  # a shorter value may be an ordinary word
+
+
+def public(url: str) -> str:
+    """A URL without its password, token or signature."""
+    return _PRIVATE.sub("", url)
 
 
 def kind_in(address: str) -> str:

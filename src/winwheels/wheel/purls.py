@@ -7,8 +7,8 @@ from urllib.parse import quote, unquote
 
 from packaging.utils import canonicalize_name
 
-from winwheels.fetch.download import public
 from winwheels.formats.source import Source
+from winwheels.system.credentials import public
 
 _FILE_NAMES = {
     "conda": r"(?P<name>.+)-(?P<version>[^-]+)-(?P<build>[^-]+)\.(conda|tar\.bz2)",
