@@ -6,6 +6,13 @@ namespace std {
 template <class T, class U> using _Common_float_type_t = __promote_t<T, U>;  // for NVIDIA's pow
 }
 
+// For a compiler that it does not know, mingw-w64 has variables in their place.
+#define HUGE_VAL __builtin_huge_val()
+#define HUGE_VALF __builtin_huge_valf()
+#define HUGE_VALL ((long double)HUGE_VAL)
+#define INFINITY HUGE_VALF
+#define NAN __builtin_nanf("0")
+
 // Or cudadevrt.lib would supply these.
 extern "C" {
 inline float hypotf(float x, float y) { return _hypotf(x, y); }
