@@ -1,4 +1,4 @@
-"""Asking again for a finished build, against `doit list` on a one-task file. Aim: at most 4."""
+"""Asking again for a finished build, against `doit list` on a one-task file. Aim: at most 1.5."""
 
 import sys
 from pathlib import Path

@@ -62,6 +62,7 @@ def _work() -> str:
 
 def _wine() -> str:
     places.claim_work()  # Wine's folder may be in there
+    wine.warn_without_processors()
     return f"{wine.check()} starts"
 
 

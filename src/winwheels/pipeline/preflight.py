@@ -56,7 +56,10 @@ def check(plan: Plan, stages: Sequence[str]) -> None:
 
 def check_wine(plan: Plan) -> None:
     """The smoke tests will need it, after the whole compile."""
-    if places.HOST == "linux":
+    if places.HOST != "linux":
+        return
+    wine.warn_without_processors()
+    if not plan.is_under_wine:  # or the compile begins by starting it
         with stage.in_time(plan, "while Wine started"):
             wine.check()
 

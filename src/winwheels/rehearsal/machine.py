@@ -69,7 +69,8 @@ class Machine:
             _link(self._cache / name, places.cache() / name)
         for python in (self._python, *map(self._own, pythons)):
             kits.install(python)
-            files.write(python.prefix / "Lib" / "sitecustomize.py", wine.GAPS_SCRIPT.read_bytes())
+            gaps = python.prefix / "Lib" / "sitecustomize.py"
+            kits.amend(python, gaps, wine.GAPS_SCRIPT.read_bytes())
         wine.use_microsofts_runtime(self._prefix, self._python.prefix)
         program.mend_cmd(self._c, llvm_kit().prefix)
         self._add_studio(stand_in, work)
@@ -171,7 +172,7 @@ def started(
     kits.install(allocator_kit("linux"))
     stand_in, scratch = studio.install(offline=offline), places.claim_work()
     env, prefix = environment.bare(scratch, scratch), _prefix()
-    with wine.windows(env, prefix, [wine.WITHOUT_MOUNT_MANAGER, program.CMD_OVERRIDE]) as windows:
+    with wine.windows(env, prefix, [program.CMD_OVERRIDE]) as windows:
         leases.take(prefix, work)
         work[0].mkdir(parents=True, exist_ok=True)
         machine = Machine(windows)

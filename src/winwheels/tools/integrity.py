@@ -46,6 +46,10 @@ def record(folder: Path) -> None:
         _write(folder, {name: file_state.of(entry) for name, entry in _walk(folder).items()})
 
 
+def forget(folder: Path) -> None:
+    files.remove(folder / _NAME)
+
+
 def begin_build() -> None:
     """Have `damaged` look at every folder again."""
     _found_intact.clear()
@@ -59,7 +63,7 @@ def damaged(folder: Path) -> list[str]:
     if contents is None:
         # No sign of damage, and another build may be running these programs: record them anew.
         with suppress(OSError):
-            files.remove(folder / _NAME)
+            forget(folder)
         return []
     wrong, touched = _compare(folder, contents)
     if wrong:

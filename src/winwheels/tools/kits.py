@@ -138,15 +138,36 @@ def _link(prefix: Path, links: dict[str, str]) -> None:
             path.symlink_to(posixpath.normpath(destination))
 
 
+def amend(kit: Kit, file: Path, data: bytes) -> None:
+    """Writes a file of our own into an installed kit, without that counting as damage."""
+    with files.locked(kit.prefix):
+        if not (file.is_file() and file.read_bytes() == data):
+            integrity.forget(kit.prefix)
+            files.write(file, data)
+            integrity.record(kit.prefix)
+
+
 def interpreter(python: Kit) -> Path:
     windows = python.prefix / "python.exe"
     return windows if windows.exists() else python.prefix / "bin" / "python"
 
 
 def bundled_pip(python: Kit) -> Path:
-    """The pip that comes inside CPython, as a path that Python runs."""
+    """The pip that comes inside CPython, as a path that Python runs.
+
+    It is unpacked: from its wheel, Python would compile all of it at every start.
+    """
     library = "Lib" if interpreter(python).suffix else "lib/python3.*"
-    return next(python.prefix.glob(f"{library}/ensurepip/_bundled/pip-*.whl")) / "pip"
+    wheel = next(python.prefix.glob(f"{library}/ensurepip/_bundled/pip-*.whl"))
+    folder = places.tools() / f"pip-{files.sha256_of(wheel)[:10]}"
+    with files.locked(folder):
+        if not folder.exists() or integrity.damaged(folder):
+            with files.staged(folder) as partial:
+                shutil.unpack_archive(wheel, partial, "zip")
+        integrity.record(folder)
+        with suppress(PermissionError):  # another user unpacked it
+            os.utime(folder)  # for `doit cache`, which prunes by last use
+    return folder / "pip"
 
 
 def wheelhouse(packages: tuple[Source, ...], folder: Path) -> list[Path]:

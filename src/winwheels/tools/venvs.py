@@ -41,9 +41,9 @@ def install(venv: Kit, python: Kit) -> None:
 
 def install_for_wine(venv: Kit, python: Kit, wine: Windows, drives: Drives) -> None:
     """Its bin/ gets a script for each program, with which Linux starts that while Wine runs."""
+    gaps = venv.prefix / "Lib/site-packages/sitecustomize.py"
 
     def make(scratch: Path, wheels: list[Path]) -> None:
-        gaps = venv.prefix / "Lib/site-packages/sitecustomize.py"
         files.write(gaps, GAPS_SCRIPT.read_bytes())
         words = [
             kits.interpreter(python),
@@ -63,6 +63,7 @@ def install_for_wine(venv: Kit, python: Kit, wine: Windows, drives: Drives) -> N
 
     kits.install(python)
     kits.install_in_place(venv, make)
+    kits.amend(venv, gaps, GAPS_SCRIPT.read_bytes())  # another release may have installed it
 
 
 def _unpack_for_windows(venv: Kit, wheels: list[Path], drives: Drives) -> None:

@@ -24,8 +24,6 @@ VENV_AFTER_SCRIPT = "import runpy, sys, venv; runpy.run_path(sys.argv.pop(1)); v
 _MOST_OUTPUT = 4000  # characters of what Wine printed
 _ADDR_NO_RANDOMIZE = 0x40000
 PROCESSOR_LIST = Path("/sys/devices/system/cpu/online")
-# Python's stat() would ask it each time, which takes three times as long.
-WITHOUT_MOUNT_MANAGER = "mountmgr.sys="
 _COMPLETE = "winwheels-complete"
 # Waits for end of input, which comes when we exit for any reason. Ninja's children leave our group.
 _WATCHDOG = 'trap "" TERM; read _; "$0" -k'
@@ -34,6 +32,8 @@ _OVERRIDES = (
     "mscoree,mshtml,wbemprox,winedbg.exe,winemenubuilder.exe=",
     # The desktop starts on demand, and then holds open the pipes of the process that caused it.
     "explorer.exe=",
+    # Python's stat() would ask it each time, which takes three times as long.
+    "mountmgr.sys=",
     # Refuse Wine's own copies, so that a wheel which forgot to ship one fails here as on Windows.
     "msvcp140,msvcp140_1,msvcp140_2,msvcp140_atomic_wait,msvcp140_codecvt_ids=n",
     "vcomp140,concrt140,vcruntime140,vcruntime140_1=n",
@@ -181,14 +181,17 @@ def _set_up(prefix: Path, wine: str, server: str, env: dict[str, str]) -> None:
     (prefix / _COMPLETE).touch()
 
 
-def check() -> str:
-    """Starts Wine and stops it again, unless a build is using it. Gives its version."""
+def warn_without_processors() -> None:
     if not PROCESSOR_LIST.exists():
         console.say(
             "Wine can list no processors, because /sys is not mounted. Smoke tests that need them "
             "fail or are not run. Run: sudo mount -t sysfs sysfs /sys",
             "tools",
         )
+
+
+def check() -> str:
+    """Starts Wine and stops it again, unless a build is using it. Gives its version."""
     prefix = _usual_prefix()
     with tempfile.TemporaryDirectory(prefix="winwheels-") as scratch:
         env = environment.bare(Path(scratch), Path(scratch))

@@ -23,4 +23,6 @@ if sys.platform == "win32":
 
     vars(os)["getppid"] = vars(nt)["getppid"] = getppid
     vars(_winapi).pop("CopyFile2", None)  # shutil then copies by reading and writing
+    # WMI is off in our Wine, and `platform` would wait two seconds for it before it asks elsewhere.
+    sys.modules["_wmi"] = None  # type: ignore[assignment]
     os.environ.setdefault("KMP_AFFINITY", "disabled")  # Intel's OpenMP would make NUMA calls

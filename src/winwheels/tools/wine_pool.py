@@ -15,7 +15,6 @@ from winwheels.tools import wine
 
 _OVERRIDES = (
     "services.exe=",  # no build needs them, and they take a second to start
-    wine.WITHOUT_MOUNT_MANAGER,
     program.CMD_OVERRIDE,
 )
 

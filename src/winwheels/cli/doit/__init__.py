@@ -1,6 +1,13 @@
 """The adapter that has doit run our commands. No other package imports doit."""
 
+import atexit
+import gc
 import sys
+
+# Looking for garbage among our modules, as they load and again at exit, would take a quarter of a
+# build that has nothing to do. This file is the first that plain `doit` loads too.
+gc.set_threshold(100_000)
+atexit.register(gc.freeze)
 
 
 def main(program: str = "winwheels") -> None:
