@@ -21,7 +21,8 @@ inline float ldexpf(float x, int y) { return float(ldexp(double(x), y)); }
 }
 
 #define __WHOLE template <class T, ::std::enable_if_t<::std::is_integral<T>::value, int> = 0>
-#define __MIXED template <class T, class U, ::std::enable_if_t<::std::is_arithmetic<T>::value && ::std::is_arithmetic<U>::value, int> = 0>
+// NVIDIA declares pow again with exactly this condition, which makes it a device function.
+#define __MIXED template <class T, class U, ::std::enable_if_t<::std::is_arithmetic_v<T> && ::std::is_arithmetic_v<U>, int> = 0>
 #define __COMMON ::std::_Common_float_type_t<T, U>
 
 #define __GIVING(Float, Long, name)                                       \

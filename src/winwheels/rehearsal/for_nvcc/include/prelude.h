@@ -74,3 +74,9 @@ class type_info {};  // the type of typeid, in Microsoft's dialect
 #include <cuda_runtime.h>
 #undef _wassert
 #pragma pop_macro("_LIBCPP_VERSION")
+// NVIDIA declares its overloads for device code after <cmath> has taken these names.
+namespace std {
+using ::isfinite;
+using ::isinf;
+using ::isnan;
+}
