@@ -78,7 +78,10 @@ def _runs() -> Iterator[str]:
         recipe = f"{run.recipe} {', '.join(run.versions)}"
         if run.scope:
             recipe += f" ({run.scope})"
-        yield f"| {recipe} | `{run.toolchain}` | {run.level} | {run.proof} | {run.unproved} |"
+        tools = f"`{run.toolchain}`"
+        if run.cuda:
+            tools += f", CUDA {run.cuda}"
+        yield f"| {recipe} | {tools} | {run.level} | {run.proof} | {run.unproved} |"
 
 
 def _status() -> str:

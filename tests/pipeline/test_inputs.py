@@ -81,6 +81,7 @@ RECIPE_KEYS = {
     "disk": (9, "build"),
     "longest-path": (9, "build"),
     "oldest-cuda": ("12.0", "build"),
+    "refused": ("", "build"),
     "notes": (["A note."], "build"),
     "cuda-arch": ("8.6", "compile"),
     "cuda-libraries": (["nvjpeg"], "compile"),

@@ -15,7 +15,7 @@ NEAREST = "The nearest build that has passed is --version 2.6.0 --toolchain"
         ("libtorch --rehearsal", ""),
         ("libtorch --toolchain msvc", f"libtorch 2.14.1 has never been built with msvc. {NEAREST} clang-cl, in a rehearsal under Wine."),
         ("libtorch --toolchain clang-cl --version 2.6", f"libtorch 2.6.0 has never been built with clang-cl. {NEAREST} clang-cl, in a rehearsal under Wine."),
-        ("torch --toolchain msvc --cuda 12.8", f"torch 2.14.1 has never been built with msvc and CUDA. {NEAREST} clang-cl, in a rehearsal under Wine."),
+        ("torch --toolchain msvc --cuda 12.8", f"torch 2.14.1 has never been built with msvc and CUDA 12.8. {NEAREST} clang-cl, in a rehearsal under Wine."),
         ("fbgemm --toolchain mingw-cross", "fbgemm 1.6.0 has never been built with mingw-cross. No version has been compiled from its real source, with any toolchain."),
     ],
 )  # fmt: skip

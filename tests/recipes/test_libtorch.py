@@ -90,8 +90,9 @@ def test_the_static_package_brings_every_archive_whole_from_a_new_place(project)
 
 
 def test_a_cuda_build_gets_the_architectures_and_refuses_an_old_toolkit(project):
-    words = ["plan:libtorch", "--static", "--toolchain", "msvc", "--cuda"]
+    words = ["plan:libtorch", "--toolchain", "msvc", "--cuda"]
     plan = project.ok(*words, "12.8", "--cuda-arch", "sm_86,9.0+PTX", "--json").json
-    assert plan["wheel"] == "libtorch_static-2.14.1+cu128-py3-none-win_amd64.whl"
+    assert plan["wheel"] == "libtorch-2.14.1+cu128-py3-none-win_amd64.whl"
     assert plan["options"]["TORCH_CUDA_ARCH_LIST"] == "8.6;9.0+PTX" and len(plan["gencode"]) == 3
     assert "needs CUDA 12.6 or later" in project.fails(*words, "12.4")
+    assert "Leave out --static or --cuda." in project.fails(*words, "13.0", "--static")

@@ -25,11 +25,13 @@ install(TARGETS hello hidden RUNTIME DESTINATION bin ARCHIVE DESTINATION lib)
     "total.cu": """\
 #include <cub/block/block_reduce.cuh>
 #include <string>
+#include <thrust/type_traits/is_contiguous_iterator.h>
+static_assert(thrust::is_contiguous_iterator_v<cuda::std::tuple<int> *> && INFINITY > HUGE_VAL / -1);
 extern "C" __declspec(dllimport) void _wassert(const wchar_t *, const wchar_t *, unsigned);
 namespace {
 __global__ void total(const float *in, float *out) {
   __shared__ cub::BlockReduce<float, 128>::TempStorage room;
-  *out = cub::BlockReduce<float, 128>(room).Sum(std::exp(in[threadIdx.x]));
+  *out = cub::BlockReduce<float, 128>(room).Sum(std::isnan(*in) ? NAN : std::pow(in[threadIdx.x], 2));
 }
 }
 extern "C" __declspec(dllexport) const char *launch() {

@@ -1,4 +1,5 @@
 import os
+import zipfile
 
 import pytest
 from support.project import tar
@@ -51,3 +52,20 @@ def test_a_touched_file_or_an_unreadable_record_is_no_damage(install, capsys):
     (header.parents[1] / "winwheels-contents.json").write_text("[")
     install()
     assert capsys.readouterr().err.count("installing") == 1
+
+
+def test_a_file_that_we_amend_is_no_damage(install, capsys):
+    header = install()
+    kits.amend(Kit(header.parents[1], ()), header, b"better")
+    assert install().read_text() == "better"
+    assert capsys.readouterr().err.count("installing") == 1
+
+
+def test_pip_is_unpacked_again_when_it_has_lost_a_file(project, monkeypatch):
+    monkeypatch.setenv("WINWHEELS_CACHE", str(project.root / "cache"))
+    python = Kit(project.write("python/python.exe", "").parent, ())
+    with zipfile.ZipFile(project.write("python/Lib/ensurepip/_bundled/pip-1.whl", ""), "w") as pip:
+        pip.writestr("pip/__main__.py", "main")
+    (kits.bundled_pip(python) / "__main__.py").unlink()
+    integrity.begin_build()
+    assert (kits.bundled_pip(python) / "__main__.py").read_text() == "main"

@@ -231,7 +231,8 @@ void one_pool() {
 }
 
 void cuda() {
-  EXPECT(at::hasCUDA() || at::detail::getCUDAHooks().hasCUDART());  // the GPU library was not dropped
+  // Nothing here names a function of that DLL, so a linker would leave it out.
+  EXPECT(GetModuleHandleW(L"torch_cuda.dll") && at::detail::getCUDAHooks().hasCUDART());
   if (torch::cuda::is_available()) {
     EXPECT(agrees(given("a").cuda().matmul(given("b").cuda()).cpu(), "product", 1e-2));
     std::cout << "ran on a GPU\n";

@@ -20,7 +20,8 @@ KERNELS = ["default", "avx2", "avx512"]
 PF_AVX2_INSTRUCTIONS_AVAILABLE = 40
 
 FOLDER = Path(tempfile.mkdtemp())
-shutil.copy(PROGRAM, FOLDER)
+for program in PROGRAM.parent.glob("*.exe"):
+    shutil.copy(program, FOLDER)
 if os.environ["WINWHEELS_SMOKE_VARIANT"] == "static":
     from libtorch_static import dll_dir
 else:
@@ -94,3 +95,15 @@ if os.environ["WINWHEELS_SMOKE_CUDA"]:
     def test_matmul_on_a_gpu():
         if "ran on a GPU" not in run("cuda"):
             raise unittest.SkipTest("this machine has no GPU")
+
+    def said_by_the_program_with_a_kernel():
+        return subprocess.check_output([FOLDER / "kernel.exe"], cwd=FOLDER, text=True)
+
+    def test_a_program_with_a_kernel_starts_and_hears_of_a_missing_gpu():
+        assert re.match("ran on a GPU|no GPU: .*(driver|GPU)", said_by_the_program_with_a_kernel())
+
+    def test_its_kernel_on_a_gpu():
+        said = said_by_the_program_with_a_kernel()
+        if said.startswith("no GPU"):
+            raise unittest.SkipTest("this machine has no GPU")
+        assert said == "ran on a GPU"

@@ -24,6 +24,7 @@ _INHERITED = (
     *("needs", "subdirectory", "options", "env", "build_requires", "tools", "libraries"),
     *("memory_per_job", "disk", "longest_path", "oldest_cuda", "cuda_arch", "cuda_libraries"),
     *("licenses", "runtime", "accept", "without", "patches", "also", "submodules", "exclude"),
+    "refused",
 )
 _CONDITIONS = ("abi", "toolchain", "cuda", "cudnn", "quick", "rehearsal", "name")
 
@@ -142,6 +143,9 @@ class Settings(Table, frozen=True):
     smoke_limit: Annotated[
         Annotated[int, Meta(gt=0)] | None,
         doc("Seconds for each smoke file, and for each of `smoke-tests`' tests. Default: 300."),
+    ] = None
+    refused: Annotated[
+        str | None, doc("Stops this build when planning, with these words on why and what to do.")
     ] = None
     notes: Annotated[Strings, doc("Lines that `plan:R` prints.")] = ()
 

@@ -35,6 +35,7 @@ def make_plan(
     """`root` is another work folder than the usual one. `wanted_by` are the recipes above it."""
     choice = choose(request)
     request, settings = choice.request, choice.settings
+    refusals.check_recipe_allows(choice)
     official_torch.check_toolchain(request, settings, choice.toolchain)
     needs = _plan_needs(choice, machine, wanted_by)
     imported = []

@@ -4,12 +4,18 @@ from collections.abc import Iterable, Iterator
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from winwheels.errors import RecipeError, suggest
+from winwheels.errors import RecipeError, UsageError, suggest
 from winwheels.formats.recipe import recipe_file
 from winwheels.planning.backends.protocol import Fault
 from winwheels.planning.choice import Choice
 from winwheels.planning.plan import Plan
 from winwheels.system import windows_names
+
+
+def check_recipe_allows(choice: Choice) -> None:
+    if advice := choice.settings.refused:
+        request = choice.request
+        raise UsageError(f"{request.recipe} {request.version} cannot be built this way.", advice)
 
 
 def check(choice: Choice, plan: Plan) -> None:

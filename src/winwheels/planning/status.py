@@ -21,6 +21,7 @@ class Run(Table, frozen=True):
     level: Literal["Built", "Rehearsed", "Run on a stand-in"]
     proof: str
     unproved: str = ""
+    cuda: str = ""  # the toolkit's version
     scope: str = ""  # such as the variants, if the row is not about all of them
 
     @property
@@ -56,21 +57,25 @@ def unproved(folder: Path, request: Request, toolchain: Toolchain) -> str:
         return ""
     for run in real:
         is_same = request.version in run.versions and run.toolchain == toolchain.name
-        if is_same and not request.cuda and (run.level == "Built" or request.rehearsal):
+        if is_same and run.cuda == request.cuda and (run.level == "Built" or request.rehearsal):
             return ""
 
     done = "rehearsed" if request.rehearsal else "built"
-    tools = f"{toolchain.name} and CUDA" if request.cuda else toolchain.name
+    tools = f"{toolchain.name} and CUDA {request.cuda}" if request.cuda else toolchain.name
     warning = f"{request.recipe} {request.version} has never been {done} with {tools}."
     if not real:
         return f"{warning} No version has been compiled from its real source, with any toolchain."
 
-    def nearness(run: Run) -> tuple[bool, bool, bool]:
+    def nearness(run: Run) -> tuple[bool, ...]:
         runs_here = find_toolchain(run.toolchain).host == toolchain.host
-        return run.toolchain == toolchain.name, runs_here, request.version in run.versions
+        is_for_gpus_too = bool(run.cuda) == bool(request.cuda)
+        has_version = request.version in run.versions
+        return is_for_gpus_too, run.toolchain == toolchain.name, runs_here, has_version
 
     nearest = max(real, key=nearness)
     version = request.version if request.version in nearest.versions else nearest.versions[0]
     where = "on Linux" if nearest.level == "Built" else "in a rehearsal under Wine"
     flags = f"--version {version} --toolchain {nearest.toolchain}"
+    if nearest.cuda:
+        flags += f" --cuda {nearest.cuda}"
     return f"{warning} The nearest build that has passed is {flags}, {where}."
