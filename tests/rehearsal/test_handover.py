@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from winwheels.rehearsal import handover
+from winwheels.rehearsal.for_nvcc import cl
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="not run: it serves a Linux host")
 
@@ -12,7 +13,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="not run: it ser
 def paths(tmp_path):
     (tmp_path / "work").symlink_to("C:/ww/hello")
     (tmp_path / "C:/Python/include").mkdir(parents=True)
-    return handover.Paths(tmp_path)
+    return handover.Paths(tmp_path, "")
 
 
 @pytest.mark.parametrize(
@@ -36,6 +37,19 @@ def test_paths_in_output_become_those_of_windows(paths):
     assert paths.to_windows(said.encode()) == (
         b"Note: including file: C:/ww/hello/t/a.h\nZ:/x.c(3): error"
     )
+
+
+def test_a_need_has_the_same_path_as_when_it_is_rehearsed_by_itself(paths):
+    (paths.drives / "C:/ww/need/t").mkdir(parents=True)
+    of_need = handover.Paths(paths.drives, r"C:\ww\need\tmp")
+    assert of_need.to_linux(r"C:\ww\need\t") == paths.to_linux(r"C:\ww\hello\t")
+    assert (of_need.work / "t").is_dir()
+
+
+def test_nvcc_preprocesses_without_the_toolsets_headers_that_setuptools_names():
+    toolset = r"C:\VS\VC\Tools\MSVC\14.44\include"
+    words = ["-E", "-D__CUDACC__", "-I", toolset, f"-I{toolset}", "-I", "mine", "a.cu"]
+    assert cl.for_clang_cl(words, [])[-6:] == ["-E", "-D__CUDACC__", "-I", "mine", "--", "a.cu"]
 
 
 def test_masm_that_llvm_lacks_is_written_out(llvm, tmp_path):

@@ -67,12 +67,12 @@ class Call(ABC):
         program, folder, line, *variables = file.read_bytes().decode("utf-16-le").split("\0")
         self.file = file
         self.output, self.errors = file.with_suffix(".1"), file.with_suffix(".2")
-        self.program = Path(self.to_linux(program))
-        self.folder = Path(self.to_linux(folder))
         self.env: dict[str, str] = {}
         for variable in variables:
             name, _, value = variable.partition("=")
             self.env[name.upper()] = value
+        self.program = Path(self.to_linux(program))
+        self.folder = Path(self.to_linux(folder))
         self.words = list(self._expanded(split(line)[1:]))
         self._mended: set[str] = set()
 
@@ -147,12 +147,12 @@ class Call(ABC):
                 target = target.resolve()  # it may be the link that another compile has just made
                 # clang opens a name with its backslashes, and lists it for Ninja with slashes.
                 for spelling in {name, path}:
-                    _link(self.other_case / spelling, target)
+                    link_by_rename(self.other_case / spelling, target)
                 self._mended.add(name)
                 return
 
 
-def _link(link: Path, target: Path) -> None:
+def link_by_rename(link: Path, target: Path) -> None:
     link.parent.mkdir(parents=True, exist_ok=True)
     # By a rename, since another compile may be making the same link.
     scratch = link.with_name(f"{link.name}.{os.getpid()}")

@@ -7,9 +7,10 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
-from winwheels.handover.call import Call, in_any_case, sets_macro, split
+from winwheels.handover.call import Call, in_any_case, link_by_rename, sets_macro, split
 from winwheels.handover.drives import END_OF_NAME
 
 INSTALLATION = "Program Files/Microsoft Visual Studio/2022/StandIn"
@@ -65,8 +66,12 @@ class Paths:
     With that one name for every work folder, builds of the same sources share cached objects.
     """
 
-    def __init__(self, drives: Path) -> None:
+    def __init__(self, drives: Path, temp: str) -> None:
+        """A rehearsal builds a recipe's needs in turn, and a call's TEMP tells whose turn it is."""
         self.drives, self.work = drives, drives / "work"
+        found = re.match(r"C:/ww/[^/]+", temp.replace("\\", "/"))
+        if found and self.work.readlink() != Path(found[0]):
+            link_by_rename(self.work, Path(found[0]))
         self.windows_work = self.work.readlink().as_posix()
 
     def to_linux(self, text: str) -> str:
@@ -93,11 +98,15 @@ class Paths:
 class StandInCall(Call):
     """`launcher` has the words that go in front of an LLVM program."""
 
-    def __init__(self, llvm: Path, paths: Paths, launcher: str, file: Path) -> None:
-        self.llvm, self.paths, self.launcher = llvm, paths, launcher
-        self.other_case = paths.work / "other-case"
+    def __init__(self, llvm: Path, drives: Path, launcher: str, file: Path) -> None:
+        self.llvm, self.drives, self.launcher = llvm, drives, launcher
         super().__init__(file)
+        self.other_case = self.paths.work / "other-case"
         self.tool = self.program.stem.lower()
+
+    @cached_property
+    def paths(self) -> Paths:
+        return Paths(self.drives, self.env.get("TEMP", ""))
 
     def to_linux(self, text: str) -> str:
         return self.paths.to_linux(text)
@@ -156,7 +165,7 @@ class StandInCall(Call):
             if name.startswith(("GIT_", "SOURCE_DATE_EPOCH")):
                 env[name] = self.paths.to_linux(value)
         # The drives' folder serves an #include "C:/...", which to Linux is a relative path.
-        headers = [*self.folders("INCLUDE"), str(self.other_case), str(self.paths.drives)]
+        headers = [*self.folders("INCLUDE"), str(self.other_case), str(self.drives)]
         return env | {
             "PWD": str(self.folder),
             "PATH": f"{self.llvm}/bin:{os.defpath}",
@@ -172,7 +181,7 @@ class StandInCall(Call):
         return copy
 
     def _clang_flags(self) -> list[str]:
-        flags = [*TARGET, f"/clang:-ffile-prefix-map={self.paths.drives}/="]
+        flags = [*TARGET, f"/clang:-ffile-prefix-map={self.drives}/="]
         for folder in self.folders("INCLUDE"):
             if f"/{TOOLSET}/" in folder:  # libc++ has to come before clang's own headers
                 flags.append(f"/external:I{folder}")
@@ -202,7 +211,7 @@ def _for_ccache(words: list[str]) -> list[str]:
 
 
 def main(llvm: str, drives: str, launcher: str, file: str) -> None:
-    call = StandInCall(Path(llvm), Paths(Path(drives)), launcher, Path(file))
+    call = StandInCall(Path(llvm), Path(drives), launcher, Path(file))
     if call.tool == "cl" and "NVCC_PREPEND_FLAGS" in call.env:
         call.serve_nvcc()
     if call.tool == "vswhere":
