@@ -3,10 +3,11 @@
 import json
 import runpy
 import shutil
+from pathlib import Path
 
 import pytest
 
-from winwheels.planning.backends import pep517
+from winwheels.planning.backends import scripts
 
 ASKED = "-gencode=arch=compute_89,code=sm_89"
 
@@ -23,7 +24,8 @@ ASKED = "-gencode=arch=compute_89,code=sm_89"
 def test_only_the_targets_that_were_asked_for_are_compiled(tmp_path, flags, left):
     (tmp_path / "site.json").write_text(json.dumps({"gencode": [ASKED]}))
     (tmp_path / "python").mkdir()
-    site = runpy.run_path(shutil.copy(pep517._SITE, tmp_path / "python"))
+    script = Path(scripts.__file__).with_name("rewrite_commands.py")
+    site = runpy.run_path(shutil.copy(script, tmp_path / "python"))
     rules = tmp_path / "build.ninja"
     rules.write_text(f"cuda_post_cflags = {flags}\n")
     site["_rewrite_rules"](str(rules))

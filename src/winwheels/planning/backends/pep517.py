@@ -28,7 +28,12 @@ _OTHER_LANGUAGES = {
     "setuptools-golang": "Go",
     "hatch-rs": "Rust",
 }
-_SITE = Path(__file__).with_name("scripts") / "build_site.py"
+_SCRIPTS = Path(__file__).with_name("scripts")
+_ON_PYTHONPATH = {
+    "python/sitecustomize.py": _SCRIPTS / "build_site.py",
+    "python/winwheels_rewrite_commands.py": _SCRIPTS / "rewrite_commands.py",
+    "python/winwheels_watch_extensions.py": _SCRIPTS / "watch_extensions.py",
+}
 
 
 def unsupported(requirements: Iterable[str]) -> Iterator[Fault]:
@@ -64,7 +69,7 @@ def call(context: BuildContext) -> Call:
     # scikit-build-core compiles through CMake alone. Any other backend may call a compiler itself.
     if "scikit-build-core" not in map(project_named, context.requirements):
         env["PYTHONPATH"] = (folders.setup / "python").as_posix()
-        scripts["python/sitecustomize.py"] = _SITE
+        scripts = _ON_PYTHONPATH
     if context.is_under_wine:
         env |= compilers.CROSS_COMPILERS
     command = (context.tool("python"), "-m", "build", "-wn", *_config_settings(context))
