@@ -6,6 +6,9 @@ import zipfile
 import pytest
 from support import nvidia
 
+from winwheels.fetch import store
+from winwheels.fetch.gather import gather
+from winwheels.formats.tool_locks import tool_lock
 from winwheels.tools import environment, wine
 
 pytestmark = [pytest.mark.builds, pytest.mark.xdist_group("rehearsal")]
@@ -132,3 +135,41 @@ def test_a_module_that_links_a_library_depends_on_nvidias_wheel_and_finds_its_dl
         (module,) = (name for name in wheel.namelist() if name.endswith(".pyd"))
         assert b"w\\t\\src\\kernel.cu\0" in wheel.read(module)  # so the launcher has run
         assert not [name for name in wheel.namelist() if "nvjpeg" in name]
+
+
+WITH_A_LIBRARY = {
+    "LICENSE": "Free to use.\n",
+    "CMakeLists.txt": """\
+cmake_minimum_required(VERSION 3.26)
+project(hello CXX CUDA)
+find_package(CUDAToolkit REQUIRED)
+add_library(hello SHARED major.cu)
+target_link_libraries(hello PRIVATE CUDA::nvjpeg)
+install(TARGETS hello RUNTIME DESTINATION bin)
+""",
+    "major.cu": """\
+#include <nvjpeg.h>
+__global__ void nothing() {}
+extern "C" __declspec(dllexport) int major() { int n = 0; nvjpegGetProperty(MAJOR_VERSION, &n); return n; }
+""",
+}
+
+
+def test_a_toolkit_that_pip_laid_out_in_a_folder_with_a_space(project):
+    sets, site = tool_lock("cuda").sets, project.root / "site packages"
+    wheels = [*sets["13.0"].sources(), *sets["13.0 nvjpeg"].sources()]
+    gather(wheels, offline=False)
+    for wheel in wheels:
+        with zipfile.ZipFile(store.path_of(wheel.sha256)) as archive:
+            archive.extractall(site)
+    accept = '{ code = "missing-dll", about = "nvjpeg64_*", reason = "in the toolkit" }'
+    project.recipe(
+        WITH_A_LIBRARY, top=f'build = "cmake"\n[[when]]\ncuda = true\naccept = [{accept}]'
+    )
+    check = (
+        "import ctypes, hello\nassert ctypes.CDLL(str(hello.dll_dir / 'hello.dll')).major() == 13\n"
+    )
+    project.write("recipes/hello/smoke/test_library.py", check)
+    flags = ["--cuda", site / "nvidia/cu13", "--cuda-arch", "8.6", "--json"]
+    tools = project.ok("rehearse:hello", *flags).json["tools"]
+    assert (tools["cuda"], tools["cuda_toolkit"]) == ("13.0", "installed")
