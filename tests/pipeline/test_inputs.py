@@ -78,6 +78,7 @@ RECIPE_KEYS = {
     "smoke-must-run": (["*"], "smoke"),
     "smoke-limit": (9, "smoke"),
     "memory-per-job": (9, "build"),
+    "step-costs": ({"*.obj": 9}, "build"),
     "disk": (9, "build"),
     "longest-path": (9, "build"),
     "oldest-cuda": ("12.0", "build"),

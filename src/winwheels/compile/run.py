@@ -8,6 +8,7 @@ from pathlib import Path
 from winwheels import console
 from winwheels.compile import cxx_libraries, firewall
 from winwheels.compile.distcc.client import WorkerPool
+from winwheels.compile.estimate import Estimate
 from winwheels.errors import CommandError
 from winwheels.explain import Diagnosis, explain
 from winwheels.patch import long_names
@@ -15,10 +16,11 @@ from winwheels.planning.backends.compilers import FAILED_EXTENSIONS
 from winwheels.planning.plan import Plan
 from winwheels.system import files, process
 from winwheels.tools import environment
-from winwheels.wording import count, some
+from winwheels.wording import count, some, time_text
 from winwheels.workdir import stage
 
 RETRIES = 3
+_SETTLING = 120  # seconds before an estimate is worth a warning
 _STEP = re.compile(r"\[(?P<done>\d+)/(?P<total>\d+)\] (?!Re-(checking|running))")
 _OUTDATED_HEADER = re.compile(
     r"has been modified since the precompiled header '(.+?\.pch)' was built"
@@ -26,7 +28,7 @@ _OUTDATED_HEADER = re.compile(
 
 
 class Run:
-    advance: console.Advance
+    advance: console.Progress
 
     def __init__(self, plan: Plan, env: dict[str, str], pool: WorkerPool) -> None:
         self.plan = plan
@@ -37,12 +39,47 @@ class Run:
         self.outdated: set[str] = set()  # precompiled headers that clang has refused
         self.peaks: list[int] = []  # the largest process of each command, in MiB
         self.log = plan.folders.log("compile")
+        program = plan.kits.build.program("ninja").as_posix()
+        self.ninja = (program, "-C", plan.drives.to_windows(plan.folders.build.as_posix()))
+        self._estimate: Estimate | None = None
+        self._last_step = 0
+        self._has_warned = False
 
-    def _on_line(self, line: str) -> None:
+    def ask_ninja(self, *words: str) -> str:
+        """What one of its tools prints. Nothing, if Ninja does not build this tree."""
+        if not (self.plan.folders.build / "build.ninja").is_file():
+            return ""
+        answer = process.capture([*self.ninja, "-t", *words], env=self.env, limit=900)
+        return answer.output if answer.code == 0 else ""
+
+    def needed_files(self) -> list[str]:
+        """All that the whole build reads or makes, by Ninja's names."""
+        listing = self.ask_ninja("inputs", "all").replace("\\", "/")
+        return [line.strip("\"'") for line in listing.splitlines()]
+
+    def hear(self, line: str) -> None:
         self.outdated.update(_OUTDATED_HEADER.findall(line))
         if step := _STEP.match(line):
             self.steps += 1  # one command may run Ninja many times
-            self.advance(int(step["done"]), int(step["total"]))
+            done, total = int(step["done"]), int(step["total"])
+            self.advance(done, total, self._seconds_left(done, total, made=line.split()[-1]))
+
+    def _seconds_left(self, done: int, total: int, made: str) -> float | None:
+        is_new_run, self._last_step = done <= self._last_step, done
+        if self._estimate is None or is_new_run:
+            build = self.plan.folders.build
+            needed = self.needed_files() if self.plan.step_costs else []
+            missing = (name for name in needed if not (build / name).exists())
+            self._estimate = Estimate(self.plan.step_costs, missing)
+            return None
+        left = self._estimate.seconds_left(made, total - done)
+        allowed = stage.seconds_left(self.plan)
+        is_late = allowed is not None and left > allowed
+        if is_late and self._estimate.seconds_taken > _SETTLING and not self._has_warned:
+            self._has_warned = True
+            warning = f"about {time_text(left)} are left, which is more than --deadline allows"
+            console.say(f"{warning}; the next run will carry on from there", "compile")
+        return left
 
     def until_done(self, command: Sequence[str], **more: str) -> None:
         """`more` has variables for this command alone."""
@@ -95,7 +132,7 @@ class Run:
                 cwd=self.plan.folders.source,
                 log=log,
                 limit=stage.seconds_left(self.plan),
-                on_line=self._on_line,
+                on_line=self.hear,
                 on_peak=self.peaks.append,
             )
         if code is None:

@@ -9,7 +9,7 @@ from winwheels.compile.run import Run
 from winwheels.errors import CommandError
 from winwheels.planning import backends
 from winwheels.planning.plan import Plan
-from winwheels.system import files, process
+from winwheels.system import files
 from winwheels.wording import count
 
 _AT_ONCE = 150  # names on one command line, of which Windows takes 32,767 characters
@@ -24,8 +24,6 @@ class Steps:
         self.run = run
         self.inputs = inputs
         self.build = plan.folders.build
-        program = plan.kits.build.program("ninja").as_posix()
-        self.ninja = (program, "-C", plan.drives.to_windows(self.build.as_posix()))
         self.configured = self.build / "winwheels-generated"
         backend = backends.of(plan)
         self.phases = backend.phases(plan)
@@ -82,15 +80,8 @@ class Steps:
         for command in self.phases.build:
             self.run.until_done(command)
 
-    def _ask(self, *words: str) -> str:
-        """Nothing, if Ninja does not build this tree."""
-        if not (self.build / "build.ninja").is_file():
-            return ""
-        answer = process.capture([*self.ninja, "-t", *words], env=self.run.env, limit=900)
-        return answer.output if answer.code == 0 else ""
-
     def _steps(self) -> list[ninja.Step]:
-        return ninja.steps(self._ask("compdb", "-x"), self.plan.drives)
+        return ninja.steps(self.run.ask_ninja("compdb", "-x"), self.plan.drives)
 
     def _regenerate(self) -> None:
         """Make the generated files before Ninja looks at the objects that were kept."""
@@ -102,12 +93,15 @@ class Steps:
         if not sources:
             return
         stale_files.compare_generated(self.plan, sources, last=False)
-        needed = self._ask("inputs", "all").replace("\\", "/")
-        wanted = [line.strip("\"'") for line in needed.splitlines()]
-        known = [line.partition(": ")[0] for line in self._ask("targets", "all").splitlines()]
+        wanted = self.run.needed_files()
+        known = [
+            line.partition(": ")[0] for line in self.run.ask_ninja("targets", "all").splitlines()
+        ]
         is_done = True
         for targets in _batches(stale_files.generating_targets(self.plan, wanted, known)):
-            is_done &= self.run.attempt([*self.ninja, "-j", "{env:MAX_JOBS}", "-k", "0", *targets])
+            is_done &= self.run.attempt(
+                [*self.run.ninja, "-j", "{env:MAX_JOBS}", "-k", "0", *targets]
+            )
         stale_files.compare_generated(self.plan, sources, last=is_done)
 
     def _mend_missed_headers(self) -> bool:
@@ -157,7 +151,9 @@ class Steps:
     def _compile_anew(self, objects: list[str]) -> None:
         stale_files.remove_objects(self.plan, objects)
         for some in _batches(objects):
-            self.run.until_done([*self.ninja, "-j", "{env:MAX_JOBS}", *some], CCACHE_RECACHE="1")
+            self.run.until_done(
+                [*self.run.ninja, "-j", "{env:MAX_JOBS}", *some], CCACHE_RECACHE="1"
+            )
 
 
 def _sample(objects: list[str]) -> str:

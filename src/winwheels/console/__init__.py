@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import TextIO
+from typing import Protocol, TextIO
 
 from winwheels.wording import time_text
 
@@ -21,6 +21,11 @@ _Show = Callable[[int, int, str], None]  # done, total, and both in words
 RELAYED = "WINWHEELS_RELAYED"  # set where another winwheels reads our standard error
 _PROGRESS_MARK = "winwheels-progress: "
 _SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_MARKS = 30, 0.5
+
+
+class Progress(Protocol):
+    def __call__(self, done: int, total: int, /, left: float | None = None) -> None:
+        """Without `left`, in seconds, every step counts the same."""
 
 
 @dataclass
@@ -102,19 +107,20 @@ def folded(title: str) -> Iterator[None]:
 
 
 @contextmanager
-def progress(topic: str, amount: Callable[[int], str] = str) -> Iterator[Advance]:
+def progress(topic: str, amount: Callable[[int], str] = str) -> Iterator[Progress]:
     """`amount` puts a number into words."""
     started = time.monotonic()
     first = last = -1
 
-    def advance(done: int, total: int) -> None:
+    def advance(done: int, total: int, /, left: float | None = None) -> None:
         nonlocal started, first, last
         if first < 0 or done < last:  # the pace counts from the first step of each run
             started, first = time.monotonic(), done
         last = done
         description = f"{amount(done)} of {amount(total)}"
-        if first < done <= total:
+        if left is None and first < done <= total:
             left = (time.monotonic() - started) * (total - done) / (done - first)
+        if left is not None:
             description += f", about {time_text(left)} left"
         show(done, total, description)
 

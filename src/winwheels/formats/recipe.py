@@ -24,7 +24,7 @@ _INHERITED = (
     *("needs", "subdirectory", "options", "env", "build_requires", "tools", "libraries"),
     *("memory_per_job", "disk", "longest_path", "oldest_cuda", "cuda_arch", "cuda_libraries"),
     *("licenses", "runtime", "accept", "without", "patches", "also", "submodules", "exclude"),
-    "refused",
+    *("refused", "step_costs"),
 )
 _CONDITIONS = ("abi", "toolchain", "cuda", "cudnn", "quick", "rehearsal", "name")
 
@@ -85,6 +85,10 @@ class Settings(Table, frozen=True):
     memory_per_job: Annotated[
         Annotated[float, Meta(gt=0)] | None, doc("GiB that one compiler needs. Default: 1.")
     ] = None
+    step_costs: Annotated[
+        dict[str, Annotated[float, Meta(gt=0)]],
+        doc("For the time left: seconds by globs for Ninja's outputs. The last match counts."),
+    ] = {}
     disk: Annotated[float | None, doc("GiB of free disk that a build needs. Default: 0.2.")] = None
     longest_path: Annotated[
         int | None, doc("Characters in the longest name that the build needs.")

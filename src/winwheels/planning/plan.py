@@ -163,6 +163,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     commands: tuple[tuple[str, ...], ...]
     jobs: int
     pools: JobPools
+    step_costs: dict[str, float]
     disk: float
     wheel: Wheel
     smoke: Smoke

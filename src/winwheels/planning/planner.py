@@ -86,6 +86,7 @@ def make_plan(
         commands=call.commands,
         jobs=request.jobs or machine.jobs(settings.memory_per_job or 1),
         pools=pools,
+        step_costs=settings.step_costs,
         disk=settings.disk or 0.2,
         wheel=wheel,
         smoke=_smoke(choice, toolkit),
