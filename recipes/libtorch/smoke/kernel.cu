@@ -1,4 +1,5 @@
 // An outside program with a kernel of its own, which runs on libtorch's memory and stream.
+// With an argument, it tries that even if there is no GPU.
 #include <ATen/ops/arange.h>
 #include <c10/cuda/CUDAException.h>
 #include <c10/cuda/CUDAStream.h>
@@ -10,7 +11,11 @@ __global__ void twice(float* values) {
   values[threadIdx.x] *= 2;
 }
 
-int main() {
+int main(int count, char**) {
+  if (count == 1 && !torch::cuda::is_available()) {
+    std::cout << "no GPU";
+    return 0;
+  }
   const at::Tensor numbers = at::arange(32, at::kFloat);
   try {
     const at::Tensor on_gpu = numbers.cuda();
@@ -18,6 +23,6 @@ int main() {
     C10_CUDA_KERNEL_LAUNCH_CHECK();
     std::cout << (on_gpu.cpu().equal(numbers.add(numbers)) ? "ran on a GPU" : "wrong result");
   } catch (const c10::Error& error) {
-    std::cout << (torch::cuda::is_available() ? "failed: " : "no GPU: ") << error.what_without_backtrace();
+    std::cout << "refused: " << error.what_without_backtrace();
   }
 }

@@ -96,14 +96,20 @@ if os.environ["WINWHEELS_SMOKE_CUDA"]:
         if "ran on a GPU" not in run("cuda"):
             raise unittest.SkipTest("this machine has no GPU")
 
-    def said_by_the_program_with_a_kernel():
-        return subprocess.check_output([FOLDER / "kernel.exe"], cwd=FOLDER, text=True)
+    def said_by_kernel(*words):
+        return subprocess.check_output([FOLDER / "kernel.exe", *words], cwd=FOLDER, text=True)
 
-    def test_a_program_with_a_kernel_starts_and_hears_of_a_missing_gpu():
-        assert re.match("ran on a GPU|no GPU: .*(driver|GPU)", said_by_the_program_with_a_kernel())
+    def test_a_program_with_a_kernel_of_its_own_starts():
+        assert said_by_kernel() in ("ran on a GPU", "no GPU")
 
     def test_its_kernel_on_a_gpu():
-        said = said_by_the_program_with_a_kernel()
-        if said.startswith("no GPU"):
+        if said_by_kernel() == "no GPU":
             raise unittest.SkipTest("this machine has no GPU")
-        assert said == "ran on a GPU"
+        assert said_by_kernel("anyway") == "ran on a GPU"
+
+    def test_a_missing_gpu_is_an_exception():
+        if os.environ["WINWHEELS_SMOKE_VERSION"] != "2.6.0":
+            raise unittest.SkipTest("only 2.6.0 is patched for a missing driver")
+        if said_by_kernel() != "no GPU":
+            raise unittest.SkipTest("this machine has a GPU")
+        assert re.match("refused: .*(driver|device|GPU)", said_by_kernel("anyway"))
