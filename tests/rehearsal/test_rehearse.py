@@ -133,7 +133,9 @@ def test_a_recipe_with_a_precompiled_header_a_job_pool_and_an_overlong_name(proj
     twin = project.ok("rehearse:twin", "--out", "release")
     (record,) = (project.folder / "release").glob("*.manifest.json")
     assert twin.out == f"{record.with_suffix('').with_suffix('.whl')}\n"
-    assert json.loads(record.read_text())["compile"]["cache"]["hits"] >= 2
+    cache = json.loads(record.read_text())["compile"]["cache"]
+    assert cache["hits"] >= 2
+    assert cache["hits"] + cache["misses"] == 7  # with CMake's probes, and without ours
 
     project.write("release.toml", '[[wheels]]\nrecipe = "twin"\ntoolchains = ["clang-cl"]\n')
     collected = project.run("release", "--collect", "release", "--out", "collected", "--json")

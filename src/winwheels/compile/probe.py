@@ -46,7 +46,8 @@ class _Probe:
 
 
 def check_header_tracking(plan: Plan, env: dict[str, str]) -> None:
-    probe = _Probe(plan, env)
+    own_journal = str(plan.folders.temp / "probe-results")  # or its hits would count as the build's
+    probe = _Probe(plan, env | {"CCACHE_STATSLOG": own_journal})
     if not probe.builds():
         found = explain(probe.log)
         ending = f":\n{found.excerpt}" if found else "."
