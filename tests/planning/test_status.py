@@ -13,6 +13,8 @@ NEAREST = "The nearest build that has passed is --version 2.6.0 --toolchain"
     [
         ("libtorch --toolchain mingw-cross", ""),
         ("libtorch --rehearsal", ""),
+        ("libtorch --rehearsal --cuda 13.0", ""),
+        ("libtorch --toolchain msvc --cuda 13.0", f"libtorch 2.14.1 has never been built with msvc and CUDA 13.0. {NEAREST} clang-cl --cuda 13.0, in a rehearsal under Wine."),
         ("libtorch --toolchain msvc", f"libtorch 2.14.1 has never been built with msvc. {NEAREST} clang-cl, in a rehearsal under Wine."),
         ("libtorch --toolchain clang-cl --version 2.6", f"libtorch 2.6.0 has never been built with clang-cl. {NEAREST} clang-cl, in a rehearsal under Wine."),
         ("torch --toolchain msvc --cuda 12.8", f"torch 2.14.1 has never been built with msvc and CUDA 12.8. {NEAREST} clang-cl, in a rehearsal under Wine."),
