@@ -32,7 +32,7 @@ _SCRIPTS = Path(__file__).with_name("scripts")
 _ON_PYTHONPATH = {
     "python/sitecustomize.py": _SCRIPTS / "build_site.py",
     "python/winwheels_rewrite_commands.py": _SCRIPTS / "rewrite_commands.py",
-    "python/winwheels_watch_extensions.py": _SCRIPTS / "watch_extensions.py",
+    "python/winwheels_wrap_build_ext.py": _SCRIPTS / "wrap_build_ext.py",
 }
 
 

@@ -40,7 +40,7 @@ def _run_the_one_that_this_hides() -> None:
 _run_the_one_that_this_hides()
 if any(word.endswith("_in_process.py") for word in sys.orig_argv[1:2]):
     import_module("winwheels_rewrite_commands").start()
-    import_module("winwheels_watch_extensions").start()
+    import_module("winwheels_wrap_build_ext").start()
     os.environ[_WRITE_LOG] = os.path.abspath(os.path.join(_HERE, "../../logs/written.log"))
 if _WRITE_LOG in os.environ:
     _log_writes(os.environ[_WRITE_LOG])
