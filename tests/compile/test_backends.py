@@ -11,11 +11,25 @@ REHEARSE = pytest.param("rehearse", marks=pytest.mark.xdist_group("rehearsal"))
 SETUP = """\
 import sys, sysconfig
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+class AsCppExtension(build_ext):
+    def build_extensions(self):
+        compiler, compile, spawn = self.compiler, self.compiler.compile, self.compiler.spawn
+        def with_flag(*arguments, **options):
+            compiler.spawn = lambda command: spawn([*command, "/DBY_SPAWN"])
+            try:
+                return compile(*arguments, **options)
+            finally:
+                compiler.spawn = spawn
+        compiler.compile = with_flag
+        super().build_extensions()
 
 assert sys.platform == "win32" and "64 bit (AMD64)" in sys.version
 stable = {stable} and not sysconfig.get_config_var("Py_GIL_DISABLED")
 setup(
     name="hello", version="1.0", options={{"bdist_wheel": {{"py_limited_api": stable and "cp311"}}}},
+    cmdclass={{"build_ext": AsCppExtension}},
     ext_modules=[Extension(
         "hello", ["hello.c"], extra_compile_args={flags},
         py_limited_api=stable, define_macros=[("Py_LIMITED_API", "0x030B0000")] * stable,
@@ -26,6 +40,9 @@ MODULE = """\
 #include <Python.h>
 #include <Windows.h>
 #include "answer.h"
+#ifndef BY_SPAWN
+#error The flag of setup.py was lost.
+#endif
 #ifdef _OPENMP
 #include <omp.h>
 #endif

@@ -179,16 +179,36 @@ def configure(folder, lines, *words, name="torch"):
     return cmake(folder, "-Bb", "-GNinja", *words)
 
 
+def write_shared_package(folder, **values):
+    values |= {"BUILD_SHARED_LIBS": "ON", "standard": "17"}
+    template = (OURS / "cmake/TorchConfig.cmake.in").read_text()
+    text = re.sub(r"@(\w+)@", lambda found: values.get(found[1], ""), template)
+    (folder / "TorchConfig.cmake").write_text(text)
+
+
+@pytest.mark.parametrize(
+    ("before", "expected"),
+    [
+        ("", "[8.6 clang-cl]"),
+        ("set(TORCH_CUDA_ARCH_LIST 9.0)", "[9.0 clang-cl]"),
+        ("set(CMAKE_CUDA_COMPILER_LOADED 1)\nset(CMAKE_CUDA_HOST_COMPILER cl)", "[8.6 cl]"),
+    ],
+)
+def test_a_cuda_package_has_its_own_targets_and_keeps_the_host_compiler(tmp_path, before, expected):
+    (tmp_path / "TorchUpstream.cmake").write_text(
+        "add_library(torch INTERFACE IMPORTED)\nset(CMAKE_CUDA_HOST_COMPILER clang-cl)\n"
+    )
+    write_shared_package(tmp_path, USE_CUDA="ON", TORCH_CUDA_ARCH_LIST="8.6")
+    ask = 'include(TorchConfig.cmake)\nmessage("[${TORCH_CUDA_ARCH_LIST} ${CMAKE_CUDA_HOST_COMPILER}]")'
+    assert expected in configure(tmp_path, f"{before}\n{ask}")[1]
+
+
 def test_a_cuda_package_of_2_6_does_not_ask_for_the_nvtx_that_cuda_12_lacks(tmp_path):
     (tmp_path / "TorchUpstream.cmake").write_text(
         "add_library(torch INTERFACE IMPORTED)\nadd_library(torch::nvtoolsext INTERFACE IMPORTED)\n"
         "target_link_libraries(torch::nvtoolsext INTERFACE CUDA::nvToolsExt)\n"
     )
-    template = (OURS / "cmake/TorchConfig.cmake.in").read_text()
-    values = {"MINGW": "", "BUILD_SHARED_LIBS": "ON", "standard": "17"}
-    (tmp_path / "TorchConfig.cmake").write_text(
-        re.sub(r"@(\w+)@", lambda m: values.get(m[1], ""), template)
-    )
+    write_shared_package(tmp_path)
     ask = 'include({})\nget_property(used TARGET torch::nvtoolsext PROPERTY INTERFACE_LINK_LIBRARIES)\nmessage("[${{used}}]")'
     assert "[CUDA::nvToolsExt]" in configure(tmp_path, ask.format("TorchUpstream.cmake"))[1]
     assert "[]" in configure(tmp_path, ask.format("TorchConfig.cmake"))[1]
