@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from winwheels.errors import RecipeError
 from winwheels.formats import cuda
-from winwheels.formats.lock import project_of
+from winwheels.formats.lock import project_named, project_of
 from winwheels.formats.recipe import Need, located
 from winwheels.formats.releases import pairing_notes
 from winwheels.formats.request import Request
@@ -89,7 +89,7 @@ def make_plan(
         step_costs=settings.step_costs,
         disk=settings.disk or 0.2,
         wheel=wheel,
-        smoke=_smoke(choice, toolkit),
+        smoke=_smoke(choice, toolkit, [need for need in needs if need.recipe in imported]),
         notes=(*settings.notes, *pairing_notes(choice.folder, request.version)),
         unproved=status.unproved(choice.folder, request, choice.toolchain),
         remark=choice.remark,
@@ -142,9 +142,11 @@ def _cuda_archs(choice: Choice) -> tuple[cuda.Arch, ...]:
     return cuda.parse_archs("All+PTX", choice.request.cuda)
 
 
-def _smoke(choice: Choice, toolkit: Toolkit | None) -> Smoke:
+def _smoke(choice: Choice, toolkit: Toolkit | None, imported: list[Plan]) -> Smoke:
     settings = choice.settings
-    to_run = (*settings.requires, *settings.smoke_requires)
+    ours = {project_of(need.wheel.name) for need in imported}  # no lock has these
+    wants = (*settings.requires, *settings.smoke_requires)
+    to_run = tuple(want for want in wants if project_named(want) not in ours)
     locked = locked_for(choice, "smoke", to_run, choice.request.python)
     by_project = {
         project_of(one.name): one for one in (*(toolkit.to_run if toolkit else ()), *locked)
