@@ -1,3 +1,5 @@
+import queue
+import threading
 import time
 
 import pytest
@@ -19,6 +21,7 @@ def estimates(project, monkeypatch):
     clock = [0.0]
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
     monkeypatch.setattr(time, "time", lambda: clock[0])
+    monkeypatch.setattr(threading.Thread, "start", threading.Thread.run)
     monkeypatch.setattr(Run, "needed_files", lambda run: ["../src/a.c", *QUICK, *SLOW])
 
     def play(top, made=(), **flags):
@@ -57,3 +60,18 @@ def test_a_deadline_that_is_too_near_is_told_once(estimates, capsys, deadline, w
     said = capsys.readouterr().err
     assert said.count("more than --deadline allows") == warnings
     assert ("about 1h07m are left" in said) == bool(warnings)
+
+
+def test_a_slow_listing_holds_no_line_of_the_build_back(project, monkeypatch):
+    lines_were_heard, listed_in_time = threading.Event(), queue.Queue()
+    monkeypatch.setattr(
+        Run, "needed_files", lambda run: listed_in_time.put(lines_were_heard.wait(30)) or []
+    )
+    project.recipe(sources.PLAIN, top=COSTS)
+    plan = plan_for(Request(recipe="hello"))
+    run = Run(plan, {}, WorkerPool(plan))
+    run.advance = lambda done, total, left: None
+    run.hear("[1/2] Building C object a.obj")
+    run.hear("[2/2] Building C object b.obj")
+    lines_were_heard.set()
+    assert listed_in_time.get(timeout=30)

@@ -8,7 +8,7 @@ _USUAL_COST = 1.0
 
 
 class Estimate:
-    """It is made when the run's first step has ended, and is told of each later one.
+    """It is made early in a run, and is told of each step that ends from then on.
 
     `costs` is a recipe's `step-costs`. `missing` names the files that the run has yet to make.
     """

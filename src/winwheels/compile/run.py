@@ -1,6 +1,8 @@
 """Runs a build's commands, retries what is passing, and names the first real error."""
 
+import math
 import re
+import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -42,7 +44,7 @@ class Run:
         program = plan.kits.build.program("ninja").as_posix()
         self.ninja = (program, "-C", plan.drives.to_windows(plan.folders.build.as_posix()))
         self._estimate: Estimate | None = None
-        self._last_step = 0
+        self._last_step = math.inf
         self._has_warned = False
 
     def ask_ninja(self, *words: str) -> str:
@@ -64,13 +66,20 @@ class Run:
             done, total = int(step["done"]), int(step["total"])
             self.advance(done, total, self._seconds_left(done, total, made=line.split()[-1]))
 
+    def _begin_estimate(self) -> None:
+        build = self.plan.folders.build
+        needed = self.needed_files() if self.plan.step_costs else []
+        missing = (name for name in needed if not (build / name).exists())
+        self._estimate = Estimate(self.plan.step_costs, missing)
+
     def _seconds_left(self, done: int, total: int, made: str) -> float | None:
         is_new_run, self._last_step = done <= self._last_step, done
-        if self._estimate is None or is_new_run:
-            build = self.plan.folders.build
-            needed = self.needed_files() if self.plan.step_costs else []
-            missing = (name for name in needed if not (build / name).exists())
-            self._estimate = Estimate(self.plan.step_costs, missing)
+        if is_new_run:
+            self._estimate = None
+            # Ninja takes seconds to answer, and meanwhile the build's output must reach the log.
+            threading.Thread(target=self._begin_estimate, daemon=True).start()
+            return None
+        if self._estimate is None:
             return None
         left = self._estimate.seconds_left(made, total - done)
         allowed = stage.seconds_left(self.plan)

@@ -24,6 +24,7 @@ class Steps:
         self.run = run
         self.inputs = inputs
         self.build = plan.folders.build
+        self.ninja = (*run.ninja, "-j", "{env:MAX_JOBS}")
         self.configured = self.build / "winwheels-generated"
         backend = backends.of(plan)
         self.phases = backend.phases(plan)
@@ -94,14 +95,11 @@ class Steps:
             return
         stale_files.compare_generated(self.plan, sources, last=False)
         wanted = self.run.needed_files()
-        known = [
-            line.partition(": ")[0] for line in self.run.ask_ninja("targets", "all").splitlines()
-        ]
+        targets_and_rules = self.run.ask_ninja("targets", "all").splitlines()
+        known = [line.partition(": ")[0] for line in targets_and_rules]
         is_done = True
         for targets in _batches(stale_files.generating_targets(self.plan, wanted, known)):
-            is_done &= self.run.attempt(
-                [*self.run.ninja, "-j", "{env:MAX_JOBS}", "-k", "0", *targets]
-            )
+            is_done &= self.run.attempt([*self.ninja, "-k", "0", *targets])
         stale_files.compare_generated(self.plan, sources, last=is_done)
 
     def _mend_missed_headers(self) -> bool:
@@ -151,9 +149,7 @@ class Steps:
     def _compile_anew(self, objects: list[str]) -> None:
         stale_files.remove_objects(self.plan, objects)
         for some in _batches(objects):
-            self.run.until_done(
-                [*self.run.ninja, "-j", "{env:MAX_JOBS}", *some], CCACHE_RECACHE="1"
-            )
+            self.run.until_done([*self.ninja, *some], CCACHE_RECACHE="1")
 
 
 def _sample(objects: list[str]) -> str:
