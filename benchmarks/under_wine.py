@@ -32,7 +32,7 @@ def python_with(wheel: Path, *packages: str) -> Iterator[Python]:
         env["WINEPATH"] = wine.windows_path(kit.prefix / "redist")
         lend = f"import os\nkept = os.add_dll_directory({env['WINEPATH']!r})\n"
         (site / "sitecustomize.py").write_text(wine.GAPS_SCRIPT.read_text() + lend)
-        with wine.windows(env, folder / "wine") as windows:
+        with wine.windows(env) as windows:
 
             def python(*arguments: str | Path, cwd: Path = folder, limit: float = 3600) -> str:
                 words = [wine.windows_path(w) if isinstance(w, Path) else w for w in arguments]

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 from support.sources import with_cmake
 
-REHEARSE = pytest.param("rehearse", marks=pytest.mark.xdist_group("rehearsal"))
 SETUP = """\
 import sys, sysconfig
 from setuptools import Extension, setup
@@ -127,7 +126,7 @@ def test_an_abi3_wheel_is_built_once_and_tested_on_each_python(project):
 
 
 @pytest.mark.builds
-@pytest.mark.parametrize("verb", ["build", REHEARSE])
+@pytest.mark.parametrize("verb", ["build", "rehearse"])
 def test_setuptools_gets_the_toolchains_compiler_and_leaves_its_pdb_outside(project, verb):
     with_setuptools(project, flags=("/openmp",), threads=2)
     python = ["--python", "3.10"] if verb == "build" else []
@@ -141,7 +140,7 @@ def test_setuptools_gets_the_toolchains_compiler_and_leaves_its_pdb_outside(proj
 
 
 @pytest.mark.builds
-@pytest.mark.parametrize("verb", ["verify", REHEARSE])
+@pytest.mark.parametrize("verb", ["verify", "rehearse"])
 def test_a_real_package_with_meson_and_numpy(project, verb):
     """The recipe and its lock are from `new scikit-fmm==2025.6.23`, when a lock had Linux wheels."""
     shutil.copytree(Path(__file__).with_name("scikit-fmm"), project.folder / "recipes/scikit-fmm")

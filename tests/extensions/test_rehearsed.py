@@ -6,7 +6,7 @@ import zipfile
 import pytest
 from support.project import tar
 
-pytestmark = [pytest.mark.builds, pytest.mark.xdist_group("rehearsal")]
+pytestmark = pytest.mark.builds
 
 STABLE = {
     "LICENSE": "Free to use.\n",

@@ -62,12 +62,7 @@ def write_both(project, imported="true", first=""):
     ("verb", "first", "label"),
     [
         ("build", "", "mingw"),
-        pytest.param(
-            "rehearse",
-            THROUGH_NINJA,
-            "clangcl.rehearsal",
-            marks=pytest.mark.xdist_group("rehearsal"),
-        ),
+        ("rehearse", THROUGH_NINJA, "clangcl.rehearsal"),
     ],
 )
 def test_it_is_built_with_that_wheel_and_installs_with_no_other(project, verb, first, label):

@@ -150,7 +150,6 @@ def test_a_program_builds_against_the_wheel_with_no_define(project, variant, nam
     assert (b"#define FBGEMM_STATIC" in header) == (variant == "static")
 
 
-@pytest.mark.xdist_group("rehearsal")
 def test_a_rehearsal_multiplies_with_the_library_that_msvc_built(project):
     gather([TORCH], offline=False)
     source = {"CMakeLists.txt": PREBUILT, "LICENSE": "FBGEMM's terms\n"}

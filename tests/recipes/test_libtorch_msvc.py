@@ -87,7 +87,6 @@ def test_program():
 """
 
 
-@pytest.mark.xdist_group("rehearsal")
 def test_the_static_package_has_openmp_the_runtime_and_generic_code_first(project):
     real = plan_of("2.6.0", "clang-cl", variant="static")
     openmp = [to_builtins(s) for s in real.sources if s.name.startswith("intel_openmp")]

@@ -305,7 +305,6 @@ assert list(found) == [13, 13, 13, 9], list(found)
 
 
 @pytest.mark.builds
-@pytest.mark.xdist_group("rehearsal")
 @pytest.mark.skipif(
     "CUDNN_FOR_TESTS" not in os.environ, reason="not run: set CUDNN_FOR_TESTS to download 1 GiB"
 )

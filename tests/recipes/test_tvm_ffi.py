@@ -14,7 +14,6 @@ def test_the_real_source_becomes_a_smoke_tested_wheel(project):
     assert [test["result"] for test in manifest["checks"]["smoke"]["tests"]] == ["passed"] * 6
 
 
-@pytest.mark.xdist_group("rehearsal")
 def test_the_real_source_passes_a_rehearsal(project):
     manifest = project.ok("rehearse:tvm-ffi", "--json").json
     assert manifest["wheel"]["name"].startswith("apache_tvm_ffi-0.1.16+clangcl.rehearsal-cp312")

@@ -11,7 +11,7 @@ from winwheels.fetch.gather import gather
 from winwheels.formats.tool_locks import tool_lock
 from winwheels.tools import environment, wine
 
-pytestmark = [pytest.mark.builds, pytest.mark.xdist_group("rehearsal")]
+pytestmark = pytest.mark.builds
 
 ASKED = "8.6;9.0a;12.0f+PTX"
 TARGETS = {"sm_86", "sm_90a", "sm_120f", "compute_120f"}

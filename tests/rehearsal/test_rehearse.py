@@ -1,11 +1,17 @@
 """A user's own recipe, built for Microsoft's ABI under Wine."""
 
 import json
+import subprocess
+import sys
 import time
 import zipfile
 
 import pytest
 from support.project import git
+
+from winwheels.formats.tool_locks import DEFAULT_PYTHON
+from winwheels.planning.locked_tools import python_kit
+from winwheels.tools import kits, wine
 
 pytestmark = pytest.mark.builds
 
@@ -99,7 +105,6 @@ def test_cxx_survives_being_split_at_spaces():
 """
 
 
-@pytest.mark.xdist_group("rehearsal")
 def test_a_recipe_with_a_precompiled_header_a_job_pool_and_an_overlong_name(project):
     assert len(LONG) == 270
     folder, commit = project.repository("hello", SOURCE)
@@ -147,3 +152,30 @@ def test_the_shell_has_the_compiler_and_passes_its_failure_on(project):
     done = project.run("shell", "--rehearsal", "--", "clang-cl", "/c", "posix.c")
     assert done.code == 1 and "unknown type name 'ssize_t'" in done.err
     assert project.run("shell", "--rehearsal", "--", "cmd", "/c", "exit -1073741515").code == 53
+
+
+# Compiles a file between two meetings, so that each does so while the other's Wine runs.
+MEETING = """\
+import pathlib, subprocess, sys, time
+own, other = sys.argv[1:]
+def meet(step):
+    pathlib.Path(f"{own}.{step}").touch()
+    end = time.monotonic() + 600
+    while not pathlib.Path(f"{other}.{step}").exists():
+        assert time.monotonic() < end, "the other rehearsal is waiting"
+        time.sleep(0.2)
+meet("started")
+for _ in range(10):
+    said = subprocess.check_output(["clang-cl", "/EP", f"/DWHO={own}", "who.c"], text=True)
+    assert said.split() == [own], said
+meet("compiled")
+"""
+
+
+def test_two_rehearsals_run_side_by_side_and_each_gets_its_own_compilers_answer(project):
+    project.write("meeting.py", MEETING)
+    project.write("who.c", "WHO\n")
+    shell = [sys.executable, "-m", "winwheels", "shell", "--rehearsal", "--"]
+    python = wine.windows_path(kits.interpreter(python_kit(DEFAULT_PYTHON, "win-64")))
+    runs = [subprocess.Popen([*shell, python, "meeting.py", *names]) for names in ("ab", "ba")]
+    assert [run.wait() for run in runs] == [0, 0]

@@ -5,7 +5,7 @@ import pytest
 from support import sources
 
 from winwheels.system import process
-from winwheels.tools import environment, wine
+from winwheels.tools import environment, wine, wine_server
 
 pytestmark = pytest.mark.builds
 
@@ -28,7 +28,7 @@ def broken_wine(project, monkeypatch):
     """It aborts as Debian 13's does when it is given TMPDIR."""
     script = '#!/bin/sh\necho "free(): invalid pointer" >&2\nexit 134\n'
     (broken := project.write("wine", script)).chmod(0o755)
-    monkeypatch.setattr(wine, "require", lambda: (str(broken), "/bin/true"))
+    monkeypatch.setattr(wine_server, "require", lambda: (str(broken), "/bin/true"))
     monkeypatch.setenv("WINWHEELS_CACHE", str(project.root / "cache"))
 
 
@@ -37,7 +37,8 @@ def test_a_wine_that_does_not_start_is_heard_by_doctor_and_before_a_compile(
     project, broken_wine, is_set_up
 ):
     if is_set_up:
-        project.write(project.root / "cache/tools/wine/winwheels-complete", "")
+        project.write(project.root / "cache/tools/wine/winwheels-complete", "wine")
+        (project.root / "cache/tools/wine/drive_c/windows/system32").mkdir(parents=True)
     checks = project.run("doctor", "--json").json["checks"]
     (check,) = (check for check in checks if check["subject"] == "wine")
     assert check["state"] == "missing" and "free(): invalid pointer" in check["found"]
@@ -54,6 +55,21 @@ def test_a_host_without_sys_is_told_before_a_compile(project, broken_wine, monke
     project.recipe(sources.PLAIN, top='build = "cmake"')
     said = project.run("build:hello", "--offline").err
     assert ("mount -t sysfs sysfs /sys" in said) != is_mounted
+
+
+def test_the_template_is_made_again_for_another_release_of_wine(project, broken_wine):
+    project.write(project.root / "cache/tools/wine/winwheels-complete", "wine-7.0")
+    assert "`wine wineboot -i` ended" in project.run("doctor").out
+
+
+def test_stopping_one_wine_leaves_another_running(project):
+    env = environment.bare(project.root, project.root)
+    with wine.windows(env) as first:
+        command = [*first.launcher, "cmd", "/c", "set /p word= & exit 7"]
+        with process.started(command, env=first.env, stdin=subprocess.PIPE) as waiting:
+            wine.check()
+            waiting.communicate(b"go\r\n")
+    assert waiting.returncode == 7
 
 
 def test_wine_gets_no_tmpdir(project):
@@ -76,6 +92,6 @@ def test_the_advice_on_a_missing_wine_fits_the_package_manager(
 ):
     project.write(manager, "").chmod(0o755)
     monkeypatch.setenv("PATH", str(project.folder))
-    monkeypatch.setattr(wine, "find", lambda name="wine": None)
+    monkeypatch.setattr(wine_server, "find", lambda name: None)
     project.recipe(sources.PLAIN, top='build = "cmake"')
     assert project.fails("build:hello").rstrip().endswith(advice)

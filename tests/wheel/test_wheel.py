@@ -10,7 +10,7 @@ import pytest
 from support import sources
 from support.project import CHECKOUT, git, sha256
 
-from winwheels.tools import wine
+from winwheels.tools import wine_server
 
 pytestmark = pytest.mark.builds
 CMAKE = 'build = "cmake"\n'
@@ -246,12 +246,12 @@ def test_a_backend_that_is_not_pinned_names_the_command_that_pins_it(project):
 
 
 def test_a_start_that_wine_fumbles_is_repeated_and_a_failing_test_is_not(project, monkeypatch):
-    real, server = wine.require()
+    real, server = wine_server.require()
     script = (
         f'case "$*" in *runner.py*) mkdir "$0.once" 2>/dev/null && exit 1;; esac\nexec {real} "$@"'
     )
     (fumbler := project.write("wine", f"#!/bin/sh\n{script}\n")).chmod(0o755)
-    monkeypatch.setattr(wine, "require", lambda: (str(fumbler), server))
+    monkeypatch.setattr(wine_server, "require", lambda: (str(fumbler), server))
     project.recipe(sources.PLAIN, top=CMAKE)
     project.write("recipes/hello/smoke/test_a.py", "def test_a(): pass")
     project.write("recipes/hello/smoke/test_b.py", "import os\nos._exit(1)")

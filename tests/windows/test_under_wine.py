@@ -47,7 +47,7 @@ def test_the_suite_passes_in_windows_python(project):
     if isinstance(bundle := certificates(), str):
         env["PIP_CERT"] = wine.windows_path(Path(bundle))
     log = project.root / "windows.log"
-    with wine.windows(env, kept / "wine") as windows:
+    with wine.windows(env) as windows:
         copy_checkout(kept / "checkout")
         command = [
             *windows.launcher,

@@ -26,7 +26,7 @@ def _declare_test(parser: Parser) -> None:
 def _test(given: Arguments) -> None:
     subset = ("-m", "not builds") if given.quick else ()
     # Four workers suit two cores too: a test spends much of its time waiting for Wine.
-    _module("pytest", "-n4", "--dist=loadgroup", *subset, *given.words)
+    _module("pytest", "-n4", *subset, *given.words)
 
 
 def lint_workflows(checkout: Path) -> int:

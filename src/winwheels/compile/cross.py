@@ -17,8 +17,13 @@ from winwheels.planning.backends import compilers
 from winwheels.planning.locked_tools import llvm_kit
 from winwheels.planning.plan import Plan
 from winwheels.system import files, process
-from winwheels.tools import allocator, kits, venvs, wine, wine_pool
+from winwheels.tools import allocator, kits, venvs, wine, wine_prefix
 from winwheels.tools.environment import expand
+
+_OVERRIDES = (
+    "services.exe=",  # no build needs them, and they take a second to start
+    program.CMD_OVERRIDE,
+)
 
 
 @contextmanager
@@ -31,13 +36,15 @@ def windows_tools(plan: Plan, env: dict[str, str]) -> Iterator[dict[str, str]]:
     kits.fetch([clang], offline=plan.request.offline)
     kits.install(clang)
     python, table = plan.kits.target_python, plan.drives.table
+    # With a drive Z: for the whole machine, Wine would find /usr/include and the like.
     drives = {letter: Path(table[letter]) for letter in (WORK, TOOLS)}
     temp = plan.drives.to_windows(str(plan.folders.temp))
-    with wine_pool.fresh_prefix(drives, temp) as prefix:
-        wine.use_microsofts_runtime(prefix, python.prefix)
+    with wine_prefix.fresh(env, drives, temp) as prefix:
+        wine_prefix.use_microsofts_runtime(prefix, python.prefix)
         program.mend_cmd(prefix / "drive_c", clang.prefix)
         _hand_over(plan, env, prefix / "drive_c", program.compiled(clang.prefix))
-        with wine_pool.started(prefix, env | {"WINEPATH": _windows_path(plan, env)}) as windows:
+        with_path = env | {"WINEPATH": _windows_path(plan, env)}
+        with wine.started(prefix, with_path, _OVERRIDES) as windows:
             venvs.install_for_wine(plan.kits.build, python, windows, plan.drives)
             try:
                 yield windows.env | {venvs.WINE_VARIABLE: str(_counted(windows, prefix))}

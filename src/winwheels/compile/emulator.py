@@ -1,7 +1,4 @@
-"""Runs a Windows program under Wine as the emulator of a CMake that runs on Linux.
-
-Wine starts for each program and is free again afterwards, so a long build blocks no smoke test.
-"""
+"""Runs a Windows program under Wine as the emulator of a CMake that runs on Linux."""
 
 import os
 import shlex

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ from winwheels.system.text import read_text
 T = TypeVar("T")
 SIZE_LIMIT = 1 << 20
 REFERENCE = "docs/recipes.md describes each key."
+_loads = lru_cache(tomllib.loads)  # one plan reads its recipe and its lock a dozen times
 
 
 class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="kebab"):
@@ -39,7 +41,7 @@ def given(path: Path, model: type[Table]) -> dict[str, Any]:
 
 def _parse(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path, SIZE_LIMIT))
+        return _loads(read_text(path, SIZE_LIMIT))
     except tomllib.TOMLDecodeError as error:
         raise RecipeError(
             f"{path} is not valid TOML: {error}.",

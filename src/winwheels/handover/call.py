@@ -114,7 +114,13 @@ class Call(ABC):
                 self.errors.open("wb") as stderr,
             ):
                 code = subprocess.call(
-                    command, cwd=self.folder, env=env, stdin=stdin, stdout=stdout, stderr=stderr
+                    command,
+                    cwd=self.folder,
+                    env=env,
+                    stdin=stdin,
+                    stdout=stdout,
+                    stderr=stderr,
+                    close_fds=False,  # a rehearsal's paths lead through wine_server.OWN_PREFIX
                 )
             printed, complained = self.output.read_bytes(), self.errors.read_bytes()
             if code == 0 or not self._mend_case(printed + complained, command):

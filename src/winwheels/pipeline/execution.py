@@ -43,9 +43,16 @@ def run(
                 one, plan, outcome, always=always and not is_done, quiet=is_done
             )
             if one.name == "patch" and "compile" in goals and not is_done:
-                preflight.check_build_requirements(plan)
-                if "smoke" in goals and not is_compiled(plan):
-                    preflight.check_wine(plan)
+                _check_before_compiling(plan, goals)
+
+
+def _check_before_compiling(plan: Plan, goals: Collection[str]) -> None:
+    if not is_compiled(plan):
+        from winwheels.pipeline import build_requirements  # slow to load, with nothing to do
+
+        build_requirements.check(plan)
+        if "smoke" in goals:
+            preflight.check_wine(plan)
 
 
 @contextmanager

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from packaging.requirements import InvalidRequirement, Requirement
-
 from winwheels.errors import RecipeError, UsageError, suggest
 from winwheels.formats.recipe import recipe_file
 from winwheels.planning.backends.protocol import Fault
@@ -50,6 +48,8 @@ def _of_settings(choice: Choice) -> Iterator[Fault]:
                 "Write one like 'LICENSE*' or 'third_party/**/COPYING'.",
             )
     for requirement in settings.requires:
+        from packaging.requirements import InvalidRequirement, Requirement  # slow to load
+
         try:
             Requirement(requirement)
         except InvalidRequirement:

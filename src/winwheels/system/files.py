@@ -9,11 +9,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
 from winwheels import console
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 T = TypeVar("T")
 CHUNK = 1 << 20
@@ -145,14 +148,21 @@ def _lock_file(path: Path) -> Path:
     return path.with_name(f".{path.name}.lock")
 
 
+def _lock(path: Path) -> "BaseFileLock":
+    # Every command loads this module, and filelock is slow to load for those that lock nothing.
+    from filelock import FileLock
+
+    # Windows would delete the file, and under Wine that works while another prefix has it locked.
+    return FileLock(_lock_file(path), thread_local=False, preserve_lock_file=True)
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Exclusive use of a file or folder among processes and threads. It ends with the process."""
-    # Every command loads this module, and filelock is slow to load for those that lock nothing.
-    from filelock import FileLock, Timeout
+    from filelock import Timeout
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(_lock_file(path), thread_local=False)
+    lock = _lock(path)
     try:
         lock.acquire(timeout=1)
     except Timeout:
@@ -167,9 +177,9 @@ def locked(path: Path) -> Iterator[None]:
 @contextmanager
 def locked_if_free(path: Path) -> Iterator[bool]:
     """As `locked`, but it does not wait. Gives whether it got the lock."""
-    from filelock import FileLock, Timeout
+    from filelock import Timeout
 
-    lock = FileLock(_lock_file(path), thread_local=False)
+    lock = _lock(path)
     with suppress(Timeout):
         lock.acquire(blocking=False)
     try:
