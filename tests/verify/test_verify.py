@@ -14,6 +14,7 @@ from winwheels.formats.request import Request
 from winwheels.planning.planner import make_plan
 from winwheels.system import files
 from winwheels.system.machine import Machine
+from winwheels.tools import allocator
 
 CMAKE = 'build = "cmake"\n'
 LOG = 'env = { CCACHE_LOGFILE = "{build}/ccache.log" }\n'
@@ -96,7 +97,9 @@ def test_the_second_plan_keeps_nothing_of_the_first_ones_folder(
     assert plan.folders.root.name in files.to_json(plan).decode()
     assert plan.folders.root.name not in files.to_json(second).decode()
     assert len(second.folders.root.name) < len(plan.folders.root.name)
-    assert (second.sources, second.kits, second.wheel) == (plan.sources, plan.kits, plan.wheel)
+    assert (second.sources, second.wheel) == (plan.sources, plan.wheel)
+    assert second.kits.toolchain == plan.kits.toolchain
+    assert not allocator.environment(second.kits.allocator)
 
 
 NAMES_ITS_PREFIX = """\

@@ -43,7 +43,9 @@ def second_plan(plan: Plan) -> Plan:
         name += "0"
     second = make_plan(plan.request, this_machine(), root=first.with_name(name))
     env = second.env | _NO_CACHE | {"TZ": ZONE, "SOURCE_DATE_EPOCH": str(LATER)}
-    return replace(second, needs=plan.needs, sources=plan.sources, env=env)
+    # With the usual allocator, a compiler whose output depends on addresses gets other ones.
+    kits = replace(second.kits, allocator=replace(second.kits.allocator, packages=()))
+    return replace(second, needs=plan.needs, sources=plan.sources, env=env, kits=kits)
 
 
 def check_room(*plans: Plan) -> None:
