@@ -230,6 +230,16 @@ void one_pool() {
   EXPECT(threads_of_this_process() <= before + at::get_num_threads() - 1);
 }
 
+// Lists them, for test_program.py to compare with the headers.
+void operators() {
+  auto& dispatcher = c10::Dispatcher::singleton();
+  EXPECT(dispatcher.findDanglingImpls().empty());
+  for (const auto& name : dispatcher.getAllOpNames()) {
+    const bool has_kernel = dispatcher.findOp(name)->hasComputedKernelForDispatchKey(c10::DispatchKey::CPU);
+    std::cout << name << (has_kernel ? " runs\n" : "\n");
+  }
+}
+
 void cuda() {
   // Nothing here names a function of that DLL, so a linker would leave it out.
   EXPECT(GetModuleHandleW(L"torch_cuda.dll") && at::detail::getCUDAHooks().hasCUDART());
@@ -254,7 +264,7 @@ int main(int count, char** words) {
       {"exception", exception}, {"cuda", cuda},         {"save_and_load", save_and_load},
       {"quantized", quantized}, {"torchscript", torchscript}, {"large_products", large_products},
       {"qnnpack", qnnpack},     {"one_pool", one_pool}, {"intel_libraries", intel_libraries},
-      {"vectors", vectors},
+      {"vectors", vectors},     {"operators", operators},
   };
   try {
     EXPECT(count == 3);

@@ -23,9 +23,9 @@ FOLDER = Path(tempfile.mkdtemp())
 for program in PROGRAM.parent.glob("*.exe"):
     shutil.copy(program, FOLDER)
 if os.environ["WINWHEELS_SMOKE_VARIANT"] == "static":
-    from libtorch_static import dll_dir
+    from libtorch_static import dll_dir, include_dir
 else:
-    from libtorch import dll_dir
+    from libtorch import dll_dir, include_dir
 for dll in dll_dir.glob("*.dll"):  # as a user does with TORCH_DLLS; a static MinGW wheel has none
     shutil.copy(dll, FOLDER)
 
@@ -50,6 +50,17 @@ def run(check, **variables):
 @pytest.mark.parametrize("check", CHECKS.split())
 def test_check(check):
     run(check)
+
+
+def test_every_operator_of_the_headers_is_registered():
+    header = (include_dir / "ATen/RegistrationDeclarations.h").read_text()
+    pattern = r'"schema": "([\w:.]+)\(.*"default": "(True|False)"'
+    declared = dict(re.findall(pattern, header))
+    assert len(declared) == header.count('"schema"') > 0
+    listed = run("operators").splitlines()
+    assert not declared.keys() - {line.removesuffix(" runs") for line in listed}
+    for_every_device = {f"{name} runs" for name, default in declared.items() if default == "True"}
+    assert not for_every_device - set(listed)
 
 
 def kernels_of(printed):
