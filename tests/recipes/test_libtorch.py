@@ -43,7 +43,7 @@ install(FILES api.h DESTINATION include/torch/csrc/api/include)
 install(FILES empty.cpp DESTINATION share/cmake/Torch RENAME TorchConfig.cmake)
 """,
     "api.h": "extern int registered;\n",
-    "c10.cpp": "int registered;\n",
+    "c10.cpp": 'int registered;\ntemplate <int> char unused[10] = "dead code";\ntemplate char unused<0>[10];\n',
     "onnx.cpp": "int onnx() { return 40; }\n",
     "sleef.cpp": "int sleef() { return 2; }\n",
     "operator.cpp": "extern int registered;\nint onnx(), sleef();\nstatic int done = registered = onnx() + sleef();\n",
@@ -51,8 +51,11 @@ install(FILES empty.cpp DESTINATION share/cmake/Torch RENAME TorchConfig.cmake)
 }
 RUN_ALONE = """\
 import os, subprocess
+PROGRAM = os.environ["WINWHEELS_SMOKE_PROGRAMS"] + "/checks.exe"
 def test_registered():
-    assert subprocess.run([os.environ["WINWHEELS_SMOKE_PROGRAMS"] + "/checks.exe"], capture_output=True).returncode == 42
+    assert subprocess.run([PROGRAM], capture_output=True).returncode == 42
+def test_dead_code_is_dropped():
+    assert b"dead code" not in open(PROGRAM, "rb").read()
 """
 
 
