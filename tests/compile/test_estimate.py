@@ -24,14 +24,14 @@ def estimates(project, monkeypatch):
     monkeypatch.setattr(threading.Thread, "start", threading.Thread.run)
     monkeypatch.setattr(Run, "needed_files", lambda run: ["../src/a.c", *QUICK, *SLOW])
 
-    def play(top, made=(), **flags):
+    def play(top, made=(), only=None, **flags):
         project.recipe(sources.PLAIN, top=top)
         plan = plan_for(Request(recipe="hello", **flags))
         for name in made:
             project.write(plan.folders.build / name, "")
         run, said = Run(plan, {}, WorkerPool(plan)), []
         run.advance = lambda done, total, left: said.append(left)
-        steps = [name for name in QUICK + SLOW if name not in made]
+        steps = [name for name in QUICK + SLOW if name not in made][:only]
         for done, name in enumerate(steps, 1):
             clock[0] += 3 * (100 if name in SLOW else 2)
             project.write(plan.folders.build / name, "")
@@ -43,11 +43,17 @@ def estimates(project, monkeypatch):
 
 def test_slow_steps_that_come_late_are_counted_from_the_start(estimates):
     first, second, *_, last_but_one, last = estimates(COSTS)
-    assert (first, second, last_but_one, last) == (None, 3 * (198 * 2 + 10 * 100), 300, 0)
+    assert (first, second, last_but_one, last) == pytest.approx(
+        (None, 3 * (198 * 2 + 10 * 100), 300, 0)
+    )
 
 
 def test_a_resumed_build_counts_only_what_is_missing(estimates):
-    assert estimates(COSTS, made=SLOW[1:])[1] == 3 * (198 * 2 + 100)
+    assert estimates(COSTS, made=SLOW[1:])[1] == pytest.approx(3 * (198 * 2 + 100))
+
+
+def test_a_short_run_is_not_charged_with_the_whole_build(estimates):
+    assert estimates(COSTS, only=3)[1] == pytest.approx(3 * (198 * 2 + 10 * 100) / 208)
 
 
 def test_without_costs_every_step_counts_the_same(estimates):

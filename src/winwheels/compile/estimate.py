@@ -27,9 +27,11 @@ class Estimate:
         name = _with_slashes(made)
         self._pending.pop(name, None)
         self._spent += self._cost(name) or _USUAL_COST
-        others = max(steps_left - len(self._pending), 0)
-        to_spend = sum(self._pending.values()) + others * _USUAL_COST
-        return self.seconds_taken * to_spend / self._spent if steps_left else 0
+        # A run may make only some of what is missing, as when a project first builds its own tools.
+        known = min(steps_left, len(self._pending))
+        mean_cost = sum(self._pending.values()) / max(len(self._pending), 1)
+        to_spend = known * mean_cost + (steps_left - known) * _USUAL_COST
+        return self.seconds_taken * to_spend / self._spent
 
     @property
     def seconds_taken(self) -> float:
