@@ -14,7 +14,7 @@ from winwheels.fetch.download import certificates
 from winwheels.fetch.gather import gather
 from winwheels.planning.locked_tools import python_kit
 from winwheels.system import files, places, process
-from winwheels.tools import environment, kits, wine
+from winwheels.tools import environment, kits, wine, wine_prefix
 
 pytestmark = pytest.mark.builds
 PYTHON = "3.11"  # later ones copy files with CopyFile2, which Wine 8 lacks
@@ -37,9 +37,10 @@ def test_the_suite_passes_in_windows_python(project):
     python = python_kit(PYTHON, "win-64")
     gather(hosted_packages(), offline=False)
     kits.install(python)
-    kept = places.tools() / "tests-on-windows"  # with its .venv, for the next run
+    kept = places.tools() / "tests-on-windows"  # with its .venv and tools, for the next run
     env = environment.bare(project.root, project.root) | {
         "PYTHON": wine.windows_path(kits.interpreter(python)),
+        "WINWHEELS_CACHE": r"Y:\cache",
         "PIP_INDEX_URL": registries.pypi_indexes()[0],
         "MIRROR_FOR_TESTS": wine.windows_path(places.cache() / "files"),
         **{name: value for name, value in os.environ.items() if name.upper() == "HTTPS_PROXY"},
@@ -47,7 +48,8 @@ def test_the_suite_passes_in_windows_python(project):
     if isinstance(bundle := certificates(), str):
         env["PIP_CERT"] = wine.windows_path(Path(bundle))
     log = project.root / "windows.log"
-    with wine.windows(env) as windows:
+    drives = {"Y:": kept, "Z:": Path("/")}
+    with wine_prefix.fresh(env, drives) as prefix, wine.started(prefix, env) as windows:
         copy_checkout(kept / "checkout")
         command = [
             *windows.launcher,

@@ -74,7 +74,7 @@ class CrossCall(Call):
             words = translate([*words, *self._folders_of_cl(program.name.lower())])
         words = list(self._arguments(words))
         added = self._as_on_windows(words) if is_compiler else []
-        # They change no object, so a CMake on Linux makes the same ones, and shares their cache.
+        # They change no object, so they stay out of the cache's key.
         env = self._environment() | {"CCACHE_IGNOREOPTIONS": " ".join(added)}
         if any(len(word) > _LONGEST_WORD for word in words):
             words = [self._response_file(words)]
