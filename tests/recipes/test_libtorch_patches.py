@@ -249,6 +249,13 @@ def onednn_flags(tree, folder):
     return tree.project(folder, lines + "add_executable(user user.c)", user=user)
 
 
+def onednn_year_in_2001(tree, folder):
+    script = "third_party/ideep/mkl-dnn/cmake/version.cmake"
+    lines = "set(ENV{SOURCE_DATE_EPOCH} 1000000000)\n"
+    lines += tree.text(script, "if(WIN32)", "set(VERSION_RESOURCE_FILE") + "endif()\n"
+    return tree.project(folder, lines + 'message(STATUS "year ${DNNL_VERSION_YEAR}")')
+
+
 def kineto_finds_fmt(tree, folder):
     name = "third_party/kineto/libkineto/CMakeLists.txt"
     return tree.project(
@@ -364,6 +371,7 @@ FAULTS = {
     ),
     "0202-protobuf-constexpr": (rewritten_protobuf_source, r"\[ Model::Model"),
     "0203-kineto-fmt": (kineto_finds_fmt, "Findfmt.cmake"),
+    "0204-onednn-year": (onednn_year_in_2001, "year 2001"),
 }
 
 
