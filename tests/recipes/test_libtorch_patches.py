@@ -253,7 +253,8 @@ def onednn_year_in_2001(tree, folder):
     script = "third_party/ideep/mkl-dnn/cmake/version.cmake"
     lines = "set(ENV{SOURCE_DATE_EPOCH} 1000000000)\n"
     lines += tree.text(script, "if(WIN32)", "set(VERSION_RESOURCE_FILE") + "endif()\n"
-    return tree.project(folder, lines + 'message(STATUS "year ${DNNL_VERSION_YEAR}")')
+    lines += "add_custom_target(say ALL echo year ${DNNL_VERSION_YEAR})"
+    return tree.project(folder, lines)
 
 
 def kineto_finds_fmt(tree, folder):
