@@ -203,5 +203,5 @@ def add_binary(package: Package, name: str, file: IO[bytes]) -> None:
         package.binaries[name] = binary.read(file)
     except Corrupt as error:
         file.seek(0)
-        if name.lower().endswith((".dll", ".pyd", ".exe")) or file.read(8) == coff.ARCHIVE_MAGIC:
+        if name.lower().endswith(binary.LOADABLE_SUFFIXES) or file.read(8) == coff.ARCHIVE_MAGIC:
             package.corrupt[name] = str(error)

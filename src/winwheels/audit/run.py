@@ -1,6 +1,5 @@
 """Audits the wheel of a build. Any error that the recipe does not accept stops the build."""
 
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,6 +12,7 @@ from winwheels.errors import WheelError
 from winwheels.formats.lock import project_of
 from winwheels.planning.plan import Plan
 from winwheels.tools import kits
+from winwheels.wheel.acceptance import accepted
 from winwheels.wording import count
 from winwheels.workdir.stage import Outcome
 
@@ -56,9 +56,7 @@ def _read_dependencies(plan: Plan, wheel: Package, needed_wheels: list[Path]) ->
 
 def _with_acceptance(plan: Plan, found: Finding) -> Finding:
     """The finding, with the recipe's reason if the recipe accepts it."""
-    codes = (found.code, *rules().findings[found.code].accepted_as)
-    for acceptance in plan.wheel.accept:
-        is_about_it = fnmatchcase(found.subject.lower(), acceptance.about.lower())
-        if acceptance.code in codes and is_about_it:
-            return replace(found, accepted=acceptance.reason)
+    for code in (found.code, *rules().findings[found.code].accepted_as):
+        if reason := accepted(plan, code, found.subject):
+            return replace(found, accepted=reason)
     return found

@@ -10,7 +10,8 @@ from winwheels.binary.span import Corrupt, Span
 _MACH_O_MAGICS = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")  # 64-bit, and universal
 
 MAGICS = (pe.MAGIC, coff.ARCHIVE_MAGIC, elf.MAGIC, fatbin.MAGIC, *_MACH_O_MAGICS)
-SUFFIXES = (".dll", ".pyd", ".exe", ".lib", ".a", ".obj", ".o")
+LOADABLE_SUFFIXES = (".dll", ".pyd", ".exe")
+SUFFIXES = (*LOADABLE_SUFFIXES, ".lib", ".a", ".obj", ".o")
 
 
 def read(file: IO[bytes]) -> Binary:

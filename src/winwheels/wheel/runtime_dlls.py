@@ -21,7 +21,7 @@ def toolchain_files(pattern: str, env: dict[str, str]) -> list[Path]:
 
 
 def loadable_files(content: Path) -> list[Path]:
-    suffixes = (".dll", ".pyd", ".exe")
+    suffixes = binary.LOADABLE_SUFFIXES
     return [Path(entry) for name, entry in files.walk(content) if name.lower().endswith(suffixes)]
 
 
