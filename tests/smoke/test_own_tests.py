@@ -178,7 +178,7 @@ def test_the_forwarding_dll_is_one_that_our_reader_takes(tmp_path):
 
 
 ON_WINE = """\
-import ctypes, os, shutil, subprocess, sys
+import ctypes, importlib, nt, os, shutil, subprocess, sys
 
 def test_what_rust_imports():
     data = ctypes.create_string_buffer(32)
@@ -191,6 +191,22 @@ def test_the_parent_of_a_child():
 
 def test_copying(tmp_path):
     shutil.copy2(__file__, tmp_path)
+
+def test_the_standard_library_is_imported_from_one_listing(monkeypatch):
+    asked, stat = [], nt.stat
+    monkeypatch.setattr(nt, "stat", lambda path: asked.append(path) or stat(path))
+    for name in ("stat", "scandir", "open"):
+        monkeypatch.delattr(os, name)
+    module = importlib.import_module("colorsys")
+    monkeypatch.undo()
+    assert module.rgb_to_hsv(0, 0, 1)[2] == 1 and module.__file__ not in asked
+
+def test_a_module_of_the_tests_may_change(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "changing.py").write_text("value = 1")
+    import changing
+    (tmp_path / "changing.py").write_text("value = 22")
+    assert importlib.reload(changing).value == 22
 
 def test_a_function_that_wine_lacks():
     ctypes.WinDLL("kernel32").BaseDumpAppcompatCache()
