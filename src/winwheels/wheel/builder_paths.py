@@ -53,10 +53,12 @@ def _blanks(folders: list[Path]) -> Blanks:
 
 
 def _blank_file(path: Path, blanks: Blanks) -> None:
+    size = path.stat().st_size
     with path.open("r+b") as file:
-        for start in range(0, path.stat().st_size, _BLOCK):
+        for start in range(0, size, _BLOCK):
             file.seek(start)
-            block = original = file.read(_BLOCK + _OVERLAP)
+            # Wine touches every page that a read asks for, however small the file is.
+            block = original = file.read(min(size - start, _BLOCK + _OVERLAP))
             for parent, replacements in blanks.items():
                 if parent in block:
                     for folder, blank in replacements.items():

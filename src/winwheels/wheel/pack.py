@@ -27,7 +27,7 @@ def pack(folder: Path, wheel: Path, threads: int) -> None:
         nonlocal done
         sha256 = hashlib.sha256()
         with (folder / name).open("rb") as source:
-            while block := source.read(BLOCK_SIZE):
+            while block := source.read(min(sizes[name], BLOCK_SIZE)):
                 sha256.update(block)
                 done += len(block)
                 advance(done, total)
